@@ -1,0 +1,46 @@
+//! How a command ends badly.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use color_eyre::Report;
+
+use crate::text::harmless;
+
+/// Any error turns into `Failed` with `?`; its message names the cause and the next step.
+pub enum Failure {
+    /// Exit status 1: it could not be done.
+    Failed(Report),
+    /// Exit status 2: what was asked, or the input, is wrong.
+    Usage(String),
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            // A reader that has seen enough, as `head` has, is no failure.
+            Self::Failed(error) if is_broken_pipe(&error) => return ExitCode::SUCCESS,
+            Self::Failed(error) => (1, format!("{error:#}")),
+            Self::Usage(message) => (2, message),
+        };
+        let lines: Vec<_> = message.lines().map(harmless).collect();
+        let _ = writeln!(io::stderr(), "redwatch: {}", lines.join("\n"));
+        ExitCode::from(status)
+    }
+}
+
+fn is_broken_pipe(error: &Report) -> bool {
+    let kind = error.downcast_ref::<io::Error>().map(io::Error::kind);
+    kind == Some(io::ErrorKind::BrokenPipe)
+}
+
+impl<E: Into<Report>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}

@@ -1,0 +1,1 @@
+//! From what a forge reports to the engine's facts.

@@ -1,0 +1,1 @@
+//! The tick loop, which carries out decisions.

@@ -1,0 +1,109 @@
+//! Why each PR and cause did or did not move, as told by the rule that decided it.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::{CauseKey, LeaseId, PrKey, Suspension, Time, WriteKind};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Reasons {
+    pub prs: BTreeMap<PrKey, PrReason>,
+    pub causes: BTreeMap<CauseKey, CauseReason>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum PrReason {
+    RepoUnread,
+    Suspended {
+        by: Suspension,
+    },
+    Collaborator,
+    Leased {
+        lease_id: LeaseId,
+    },
+    WaitsForParent {
+        parent: PrKey,
+    },
+    Merging,
+    UpdatingBranch,
+    Rerunning,
+    Dispatched {
+        lease_id: LeaseId,
+    },
+    /// Its action is not allowed, and no later rule had anything for it.
+    Withheld {
+        action: WriteKind,
+    },
+    WaitsForToken {
+        holder: PrKey,
+    },
+    WaitsForCompanion {
+        companion: PrKey,
+    },
+    /// Green, but on a head that a fixer left without a verified result.
+    UnverifiedHead,
+    WaitsForUpdate,
+    StaleRefreshesSpent,
+    Parked,
+    Blocked,
+    KeptBack {
+        cause: CauseKey,
+    },
+    NoFixer {
+        because: NoFixer,
+    },
+    ChecksPending,
+    /// Green, but GitHub will not merge it, or has not yet said.
+    NotMergeable,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "reason", rename_all = "snake_case")]
+pub enum CauseReason {
+    RepoUnread,
+    Dispatched {
+        lease_id: LeaseId,
+    },
+    Leased {
+        lease_id: LeaseId,
+    },
+    /// `until` is when the wait turns into a park, if it is bounded.
+    WaitsForFix {
+        fix: PrKey,
+        until: Option<Time>,
+    },
+    /// The fix has landed, as a PR or by the base turning green, and the members run again.
+    WaitsForGrades {
+        fix: Option<PrKey>,
+        until: Option<Time>,
+    },
+    Parked {
+        until: Time,
+    },
+    Owned {
+        lane: CompactString,
+    },
+    NotShared,
+    /// It would not stand without its collaborators' PRs.
+    OnlyCollaborators,
+    NoFixer {
+        because: NoFixer,
+    },
+    /// Nothing fails this way now; the record is kept for the attempts that it spent.
+    Dormant,
+}
+
+/// Why a subject that needs a fixer gets none in this tick.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoFixer {
+    Held,
+    Draining,
+    Load,
+    AllBusy,
+    RepoBusy,
+    NoProfile,
+}

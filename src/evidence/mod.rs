@@ -1,0 +1,25 @@
+//! The few lines that say why a check failed, and a signature for them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Signature;
+
+/// What was found in a log or in annotations.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    /// Five at most, the most telling first.
+    pub lines: Vec<Line>,
+    /// Equal for failures that read alike, whatever their check or repo. `None` when the text
+    /// would fit any failure.
+    pub signature: Option<Signature>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Line {
+    /// Counted from 1, by line feeds.
+    pub number: u64,
+    /// As it stands in the log, less its time stamp and colours.
+    pub text: String,
+    /// As the signature saw it, with the volatile parts masked.
+    pub masked: String,
+}

@@ -1,0 +1,1 @@
+//! Runs, their steps, the working-copy queue and their processes.

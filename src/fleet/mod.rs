@@ -1,0 +1,126 @@
+//! Repos, pull requests and checks as a forge reports them, and the border behind which it sits.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{PrKey, Repo, Sha, Time};
+
+/// Everything that has been read so far.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Fleet {
+    pub polling: Polling,
+}
+
+/// How the reading is going.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Polling {
+    /// `None` where the host sets no limit.
+    pub budget: Option<Budget>,
+    /// Set while GitHub has asked for a pause, or cannot be reached.
+    pub paused: Option<Pause>,
+    /// Set while a first look, or a batch of logs, is under way.
+    pub progress: Option<Progress>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Budget {
+    pub remaining: u32,
+    pub limit: u32,
+    pub resets_at: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pause {
+    pub until: Time,
+    pub rate_limited: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Progress {
+    pub stage: Stage,
+    pub done: u32,
+    pub total: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    PullRequests,
+    Logs,
+}
+
+/// GitHub, or the simulated world. Only `fleet` and `track` are sure not to block.
+pub trait Forge: Send + Sync {
+    /// The latest reading. It is the same `Arc` until something changes.
+    fn fleet(&self) -> Arc<Fleet>;
+
+    /// Keeps these PRs in the fleet, with their ref updates and reruns, even when they are closed
+    /// or in a repo that is not watched. Replaces the previous set.
+    fn track(&self, prs: BTreeSet<PrKey>);
+
+    /// Asks for a fresh look as soon as the budget allows.
+    fn refresh(&self);
+
+    /// Reads these tracked PRs anew and whole; the fleet returned holds that reading. A PR that
+    /// does not exist is left out, which is no error.
+    fn read_now(&self, prs: &[PrKey]) -> Result<Arc<Fleet>, ForgeError>;
+
+    /// Sends one write, once, after checking on a fresh read that it is still called for.
+    fn write(&self, write: &Write) -> WriteOutcome;
+
+    /// The part of a job's log around `line` (or its end), bounded in size.
+    fn job_log(
+        &self,
+        repo: &Repo,
+        job_id: u64,
+        line: Option<u64>,
+    ) -> Result<LogExcerpt, ForgeError>;
+}
+
+/// Why a read failed, with the next step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ForgeError(pub String);
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct LogExcerpt {
+    /// The number of the first line, counted from 1.
+    pub first_line: u64,
+    pub lines: Vec<String>,
+}
+
+/// A change to a PR, valid only while it is at `head`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Write {
+    pub pr: PrKey,
+    pub head: Sha,
+    pub change: Change,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    /// Merges or enqueues it, if it is green and still carries `label`.
+    Merge {
+        label: String,
+    },
+    /// Runs its failed jobs again, leaving out workflow runs with an attempt begun after `asked_at`.
+    Rerun {
+        asked_at: Time,
+    },
+    UpdateBranch,
+    Close,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "why", rename_all = "snake_case")]
+pub enum WriteOutcome {
+    /// It took effect, now or on an earlier try.
+    Done,
+    /// It is no longer called for, or GitHub refuses it for good.
+    Dropped(String),
+    /// It may not have taken effect. Trying again is safe, since a write reads first.
+    TryLater(String),
+}

@@ -1,0 +1,1 @@
+//! Cheap polling of GitHub, and typed writes to it.

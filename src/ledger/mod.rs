@@ -1,0 +1,1 @@
+//! The append-only record by which people steer the engine.

@@ -1,0 +1,20 @@
+//! redwatch finds the one cause behind many red pull requests, and gives it one fixer.
+//!
+//! `docs/architecture.md` maps the modules and says what each may never do.
+
+pub mod cli;
+pub mod clock;
+pub mod collect;
+pub mod config;
+pub mod controller;
+pub mod engine;
+pub mod evidence;
+pub mod fixers;
+pub mod fleet;
+pub mod github;
+pub mod home;
+pub mod ledger;
+pub mod picture;
+pub mod sim;
+pub mod store;
+pub mod text;

@@ -1,0 +1,119 @@
+//! What an operator wants to know and the engine does not need. A facts file has none of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{CauseKey, CheckName, PrKey, Repo, Sha, Signature, Time};
+use crate::evidence::Evidence;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    /// The watched repos, also those with no open PR.
+    pub repos: Vec<Repo>,
+    pub prs: BTreeMap<PrKey, Arc<PrContext>>,
+    /// For each cluster, by the key that it would have as a cause.
+    pub insights: BTreeMap<CauseKey, Insight>,
+    /// How many PRs were red, oldest first, at even steps.
+    pub red_trend: Vec<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PrContext {
+    pub title: String,
+    pub url: String,
+    pub author: Option<CompactString>,
+    pub updated_at: Time,
+    pub checks: Tally,
+    /// Every red check, also those that could not be read.
+    pub failures: Vec<Failure>,
+    /// What keeps it from merging, such as "needs a review".
+    pub blockers: Vec<CompactString>,
+}
+
+/// The newest copies of a head's checks, each counted once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tally {
+    pub passed: u32,
+    pub failed: u32,
+    pub pending: u32,
+    pub skipped: u32,
+    pub cancelled: u32,
+    pub muted: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub check: CheckName,
+    pub url: Option<String>,
+    /// The Actions job whose log says more.
+    pub job_id: Option<u64>,
+    /// `None` when the branch's rules could not be read.
+    pub required: Option<bool>,
+    pub reading: Reading,
+}
+
+/// What came of trying to learn why a check failed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Reading {
+    Found {
+        source: Source,
+        evidence: Arc<Evidence>,
+    },
+    /// Its log has yet to arrive.
+    Awaited,
+    /// All that it says would fit any failure.
+    Generic,
+    /// It only sums up other checks.
+    Summary,
+    Muted,
+    Unreadable {
+        why: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Annotations,
+    Log,
+    /// A check's summary or a status's description, from another CI system.
+    Description,
+}
+
+/// The answers to what an operator asks next about a cluster.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Insight {
+    /// Set when the base branch fails the same way.
+    pub base: Option<BaseFailure>,
+    /// Open PRs that pass the check although the base fails it, the likeliest fix first.
+    pub possible_fixes: Vec<PrKey>,
+    pub first_seen: Option<Time>,
+    /// Its number of members, oldest first, at even steps.
+    pub trend: Vec<u32>,
+    /// Earlier spells of the same failure, oldest first.
+    pub earlier: Vec<Spell>,
+    /// Heads on which the check failed and then passed.
+    pub flaky_heads: u32,
+    pub required: Option<bool>,
+    /// The same for this failure in every repo and check; shared across repos, it marks an outage.
+    pub fingerprint: Option<Signature>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BaseFailure {
+    pub branch: CompactString,
+    /// The oldest commit of the unbroken run of failures, as far back as was read.
+    pub since: Sha,
+    pub since_at: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spell {
+    pub from: Time,
+    pub to: Time,
+    pub peak: u32,
+}

@@ -1,0 +1,69 @@
+//! What a controller tells its consoles about itself.
+
+use std::collections::BTreeMap;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{LeaseId, Subject, Time};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ControllerReport {
+    /// Its host and process, for people.
+    pub name: CompactString,
+    /// Renewed at least every [`ControllerReport::HEARTBEAT`].
+    pub alive_at: Time,
+    /// How many ledger rows its last tick had read.
+    pub rows_seen: usize,
+    pub runs: BTreeMap<LeaseId, RunReport>,
+    /// What it did lately, oldest first.
+    pub deeds: Vec<Deed>,
+}
+
+impl ControllerReport {
+    pub const HEARTBEAT: std::time::Duration = std::time::Duration::from_secs(10);
+}
+
+/// Where the run under a lease stands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunReport {
+    pub host: CompactString,
+    pub step: CompactString,
+    /// Counted from 1.
+    pub step_number: usize,
+    pub steps: usize,
+    pub phase: RunPhase,
+    /// The last lines that it printed.
+    pub output: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "phase", rename_all = "snake_case")]
+pub enum RunPhase {
+    /// In line for the exclusive working copy; `place` counts from 1.
+    Queued {
+        place: usize,
+        since: Time,
+        holder: Option<LeaseId>,
+    },
+    /// Its start is under way, or failed and will be tried again.
+    Starting,
+    Running {
+        since: Time,
+        until: Time,
+    },
+    Stopping,
+    Ended,
+    /// It belongs to a host that has not reported since another controller took over.
+    OutOfReach,
+}
+
+/// An action that was carried out, or a finding, for the hand-over.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Deed {
+    pub at: Time,
+    pub subject: Option<Subject>,
+    /// In words, such as "merged at 9f31c2a".
+    pub what: String,
+    pub failed: bool,
+}

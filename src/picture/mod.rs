@@ -1,0 +1,72 @@
+//! What is known at one moment. Every source makes pictures, and everything on screen comes from one.
+
+mod context;
+mod controller;
+
+pub use context::*;
+pub use controller::*;
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{Facts, Repo, Time};
+use crate::fleet::Polling;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Picture {
+    /// Ready for the next tick: `facts.state` holds only what is really so, such as live leases.
+    pub facts: Facts,
+    pub context: Context,
+    /// When the oldest part was last confirmed. `None` until something has been read.
+    pub read_at: Option<Time>,
+    pub polling: Polling,
+    pub problems: Vec<Problem>,
+    /// Present when a redwatch controller made the picture.
+    pub controller: Option<ControllerReport>,
+}
+
+impl Picture {
+    /// A picture of which only the facts are known.
+    pub fn of(facts: Facts) -> Self {
+        Self {
+            read_at: Some(facts.observed_at),
+            facts,
+            context: Context::default(),
+            polling: Polling::default(),
+            problems: Vec::new(),
+            controller: None,
+        }
+    }
+}
+
+/// Something that went wrong, which the operator should know of.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Problem {
+    pub severity: Severity,
+    /// The cause and the next step.
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repo: Option<Repo>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Part of the picture is missing or out of date; `status` exits with 1.
+    Error,
+    /// Odd, but the picture is whole.
+    Warning,
+}
+
+impl Problem {
+    pub fn error(message: impl ToString) -> Self {
+        Self { severity: Severity::Error, message: message.to_string(), repo: None }
+    }
+
+    pub fn warning(message: impl ToString) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(message) }
+    }
+
+    pub fn in_repo(self, repo: Repo) -> Self {
+        Self { repo: Some(repo), ..self }
+    }
+}

@@ -1,0 +1,1 @@
+//! A simulated world, for the demo and the tests.

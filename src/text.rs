@@ -1,0 +1,58 @@
+//! Text from files and strangers on its way in, and words for people on their way out.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Read};
+
+use chrono::TimeDelta;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// Reads as UTF-8, whichever byte-order mark the source was saved with.
+pub fn decoded(source: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().strip_bom(true).build(source)
+}
+
+/// Reads all of a text of at most `limit` bytes.
+pub fn read_limited(source: impl Read, limit: u64) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    decoded(source).take(limit + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > limit {
+        let message = format!("it is larger than the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    String::from_utf8(bytes).map_err(|_| {
+        io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text; save it as UTF-8")
+    })
+}
+
+/// Makes one line that a terminal can only print: escape sequences go, and control characters and
+/// those that reorder text become spaces.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let spaced = text.replace(['\t', '\r'], " ");
+    strip_ansi_escapes::strip_str(spaced).replace(acts, " ").into()
+}
+
+/// A length of time in its two largest units: `45s`, `12m`, `9h 12m`, `3d 4h`.
+pub fn span(length: TimeDelta) -> String {
+    let seconds = length.num_seconds().max(0);
+    let (minutes, hours, days) = (seconds / 60, seconds / 3600, seconds / 86_400);
+    match (days, hours % 24, minutes % 60) {
+        (0, 0, 0) => format!("{seconds}s"),
+        (0, 0, minutes) => format!("{minutes}m"),
+        (0, hours, 0) => format!("{hours}h"),
+        (0, hours, minutes) => format!("{hours}h {minutes}m"),
+        (days, 0, _) => format!("{days}d"),
+        (days, hours, _) => format!("{days}d {hours}h"),
+    }
+}
+
+/// `1 fixer`, `3 fixers`.
+pub fn count(number: usize, noun: impl Display) -> String {
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{ending}")
+}

@@ -1,0 +1,16 @@
+//! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
+
+#[path = "../suite/support/mod.rs"]
+pub mod support;
+
+const BENCHMARKS: &[(&str, fn())] = &[];
+
+fn main() {
+    let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (name, run) in BENCHMARKS {
+        if wanted.is_empty() || wanted.iter().any(|word| word == name) {
+            println!("\n## {name}");
+            run();
+        }
+    }
+}
