@@ -1,8 +1,11 @@
 //! The few lines that say why a check failed, and a signature for them.
 
+mod api;
+
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Signature;
+pub use api::{Rules, Scanner, Settings, clean_line};
 
 /// What was found in a log or in annotations.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
