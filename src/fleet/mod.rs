@@ -1,6 +1,12 @@
 //! Repos, pull requests and checks as a forge reports them, and the border behind which it sits.
 
-use std::collections::BTreeSet;
+mod head;
+mod pull_request;
+
+pub use head::*;
+pub use pull_request::*;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +16,20 @@ use crate::engine::{PrKey, Repo, Sha, Time};
 /// Everything that has been read so far.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Fleet {
+    /// Under the names that the forge gives them, which a rename may have changed. A repo, a PR
+    /// and a branch each keep their `Arc` for as long as they are unchanged.
+    pub repos: BTreeMap<Repo, Arc<Repository>>,
+    /// Failures that belong to no one repo, such as an owner whose repos could not be listed.
+    pub errors: Vec<String>,
+    /// Oddities that leave the reading whole, such as a rename or a cache that cannot be written.
+    pub warnings: Vec<String>,
     pub polling: Polling,
+}
+
+impl Fleet {
+    pub fn pr(&self, key: &PrKey) -> Option<&Arc<PullRequest>> {
+        self.repos.get(&key.repo)?.prs.get(&key.number)
+    }
 }
 
 /// How the reading is going.

@@ -1,0 +1,102 @@
+//! A commit and its checks.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{CheckName, Sha, Time};
+use crate::evidence::Evidence;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Head {
+    pub sha: Sha,
+    pub committed_at: Time,
+    /// The newest copy of each check and each status, by name. Two workflows may share a name.
+    pub checks: Vec<Check>,
+    /// The newest run of each workflow, also of those that have no checks.
+    pub workflows: Vec<Workflow>,
+    /// False when some of its checks could not be read, so that it must not count as green.
+    pub complete: bool,
+}
+
+/// A check run, or a commit status.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: CheckName,
+    pub outcome: Outcome,
+    /// An earlier copy on this head failed.
+    pub failed_before: bool,
+    /// Its place in `Head::workflows`; `None` outside GitHub Actions.
+    pub workflow: Option<u16>,
+    /// What it says for itself. Present when it failed, timed out or was cancelled.
+    pub failure: Option<Box<FailureReport>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Outcome {
+    Success,
+    Neutral,
+    Skipped,
+    /// Also a status in the state `error`.
+    #[serde(alias = "ERROR")]
+    Failure,
+    TimedOut,
+    StartupFailure,
+    /// On a workflow, it awaits approval.
+    ActionRequired,
+    /// Actions reports a job's time-out so, with an annotation on the maximum execution time.
+    Cancelled,
+    Stale,
+    /// Queued, running, expected, or in a state that we do not know.
+    #[serde(other)]
+    Unfinished,
+}
+
+impl Outcome {
+    /// Whether it satisfies a requirement.
+    pub fn passed(self) -> bool {
+        matches!(self, Self::Success | Self::Neutral | Self::Skipped)
+    }
+
+    pub fn failed(self) -> bool {
+        matches!(self, Self::Failure | Self::TimedOut | Self::StartupFailure)
+    }
+}
+
+/// A run of a GitHub Actions workflow.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workflow {
+    pub name: CompactString,
+    pub run_id: u64,
+    /// Counted from 1; more means that it was run again.
+    pub attempt: u32,
+    pub outcome: Outcome,
+    /// It has no checks to speak for it: it awaits approval, failed to start or has yet to.
+    pub hidden: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FailureReport {
+    /// The check run's id, which in Actions is also its job's. `None` for a status.
+    pub id: Option<u64>,
+    pub url: Option<String>,
+    pub finished_at: Option<Time>,
+    /// The messages of its failure-level annotations, in GitHub's order.
+    pub annotations: Vec<String>,
+    /// A check's title and summary, or a status's description.
+    pub summary: Option<String>,
+    pub log: Log,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub enum Log {
+    /// There is none, the check is muted, or its annotations say enough.
+    #[default]
+    NotNeeded,
+    Awaited,
+    Read(Arc<Evidence>),
+    /// Why, such as "the log has expired".
+    Unreadable(String),
+}

@@ -1,0 +1,116 @@
+//! Repos, their pull requests and their base branches.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::Head;
+use crate::engine::{CheckName, PrState, RefUpdate, RerunRun, Time};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Repository {
+    /// False for a repo that is here only for its tracked PRs.
+    pub watched: bool,
+    /// When all that follows was last known to be current. `None` until it has been read once.
+    pub confirmed_at: Option<Time>,
+    pub coverage: Coverage,
+    /// Empty until the repo has been read.
+    pub default_branch: CompactString,
+    /// By number: the open PRs of a watched repo, and the tracked ones in any state.
+    pub prs: BTreeMap<u64, Arc<PullRequest>>,
+    /// By name: the default branch and the base of each open PR, as far as they have been read.
+    pub branches: BTreeMap<CompactString, Arc<Branch>>,
+    /// When the latest PRs were merged, newest first, a hundred at most. `None` unless asked for.
+    pub merges: Option<Vec<Time>>,
+}
+
+/// Unless it is `Complete`, a PR that is missing may well be open, and one that is there may be stale.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Coverage {
+    /// The first look is under way. Anything here came from the cache or has just arrived.
+    #[default]
+    Loading,
+    Complete,
+    /// The latest look failed, in whole or in part: why, and the next step.
+    Unread(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    pub title: String,
+    pub url: String,
+    /// `None` for a deleted account.
+    pub author: Option<CompactString>,
+    pub state: PrState,
+    pub draft: bool,
+    pub created_at: Time,
+    pub updated_at: Time,
+    pub head_branch: CompactString,
+    pub base_branch: CompactString,
+    pub from_fork: bool,
+    pub labels: Vec<Label>,
+    pub merge_status: MergeStatus,
+    /// `None` where no review is called for.
+    pub review: Option<Review>,
+    /// Auto-merge is switched on, or the PR is in the merge queue.
+    pub auto_merge: bool,
+    pub head: Head,
+    /// Read for tracked PRs only.
+    pub activity: Option<Activity>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Label {
+    pub name: CompactString,
+    /// Looked up for gate labels only, and not always found.
+    pub added_at: Option<Time>,
+}
+
+/// GitHub's `mergeStateStatus`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum MergeStatus {
+    Clean,
+    HasHooks,
+    /// It can merge, although a check that is not required has not passed.
+    Unstable,
+    Behind,
+    #[serde(alias = "DRAFT")]
+    Blocked,
+    /// It has conflicts.
+    Dirty,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Review {
+    Approved,
+    ChangesRequested,
+    #[serde(other)]
+    ReviewRequired,
+}
+
+/// What has been done to a PR, by which a fixer's report is checked.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Activity {
+    /// Oldest first.
+    pub ref_updates: Vec<RefUpdate>,
+    /// The latest attempt of each workflow run of this head that was run again.
+    pub reruns: Vec<RerunRun>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Branch {
+    /// The checks that protection and rulesets require. `None` when they could not be read.
+    pub required: Option<Vec<CheckName>>,
+    pub tip: Head,
+    /// The commits before the tip, newest first, read while the tip has not passed. They reach
+    /// back to one on which nothing failed, or as far as was read. Only the first of them on which
+    /// a check failed is sure to have that check's `failure`.
+    pub history: Vec<Head>,
+}
