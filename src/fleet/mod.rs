@@ -12,6 +12,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{PrKey, Repo, Sha, Time};
+use crate::evidence::Rules;
 
 /// Everything that has been read so far.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -142,4 +143,24 @@ pub enum WriteOutcome {
     Dropped(String),
     /// It may not have taken effect. Trying again is safe, since a write reads first.
     TryLater(String),
+}
+
+/// What a forge is to read beyond PRs and their checks, and what it can spare itself.
+#[derive(Clone)]
+pub struct Needs {
+    /// These pick the evidence from a log, and say when annotations make the log needless.
+    pub rules: Arc<Rules>,
+    /// Whether a check of this name is muted, so that nobody wants its log.
+    pub muted: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    /// The labels whose `added_at` is wanted, in any case.
+    pub gate_labels: Vec<String>,
+    /// Whether `Repository::merges` is wanted.
+    pub merges: bool,
+}
+
+impl Needs {
+    /// The log of each failure that needs one, and nothing else.
+    pub fn logs(rules: Arc<Rules>) -> Self {
+        Self { rules, muted: Arc::new(|_| false), gate_labels: Vec::new(), merges: false }
+    }
 }
