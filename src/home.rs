@@ -46,6 +46,11 @@ impl Home {
         self.data.join("ledger.md")
     }
 
+    /// A marker for each ledger file that has been seen, so that its loss is noticed.
+    pub fn ledgers_seen(&self) -> PathBuf {
+        self.data.join("ledgers-seen")
+    }
+
     /// The controller's state and the history.
     pub fn store_file(&self) -> PathBuf {
         self.data.join("redwatch.db")

@@ -1,1 +1,98 @@
-//! The append-only record by which people steer the engine.
+//! The ledger: an append-only list of rows, by which people steer the engine.
+//!
+//! A [`Ledger`] is the rows as read, a [`Standing`] is what they mean at one time, a [`Command`]
+//! drafts new rows, and a [`LedgerStore`] is where they live.
+
+mod apply;
+mod command;
+mod draft;
+mod file;
+mod index;
+mod meaning;
+mod row;
+mod rows;
+mod standing;
+mod target;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use command::{Command, Lane, Refusal};
+pub use file::FileLedger;
+pub use index::RowProblem;
+pub use row::{Kind, Row, stamp_text};
+pub use rows::Ledger;
+pub use standing::{Ack, Escalation, Order, Release, Standing};
+pub use target::{BadTarget, RepoName, Target};
+
+use crate::clock::Clock;
+use crate::engine::Time;
+
+/// Why rows could not be read or written. Each message names the cause and the next step.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum LedgerError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    /// Nothing was read, and nothing was written.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The rows may or may not have been written.
+    #[error("{0}")]
+    InDoubt(String),
+}
+
+/// Makes the lines to append, from the rows so far and the time to stamp them with.
+pub type Compose<'a> = dyn FnMut(&Ledger, Time) -> Result<Vec<Arc<str>>, Refusal> + 'a;
+
+/// Where rows live.
+pub trait LedgerStore: Send + Sync {
+    /// The rows as they are now. While nothing changes this is very cheap, and the same `Arc`.
+    fn read(&self) -> Result<Arc<Ledger>, LedgerError>;
+
+    /// Shuts out other writers, reads anew, and appends all of the composed lines or none.
+    /// They are durable when it returns.
+    fn append(&self, compose: &mut Compose) -> Result<(), LedgerError>;
+
+    /// Where that is, for people. It holds no password.
+    fn place(&self) -> String;
+
+    /// Carries out a command, and returns the rows that are now in the ledger because of it.
+    fn write(&self, lane: &Lane, command: &Command) -> Result<Vec<Row>, LedgerError> {
+        let mut rows = Vec::new();
+        self.append(&mut |ledger, now| {
+            rows = command.draft(ledger, lane, now)?;
+            Ok(rows.iter().map(|row| row.text.clone()).collect())
+        })?;
+        Ok(rows)
+    }
+}
+
+/// A ledger that lasts as long as the process, for simulations.
+#[derive(Debug, Default)]
+pub struct MemoryLedger {
+    clock: Clock,
+    ledger: Mutex<Arc<Ledger>>,
+}
+
+impl MemoryLedger {
+    pub fn new(clock: Clock) -> Self {
+        Self { clock, ledger: Mutex::default() }
+    }
+}
+
+impl LedgerStore for MemoryLedger {
+    fn read(&self) -> Result<Arc<Ledger>, LedgerError> {
+        Ok(self.ledger.lock().unwrap_or_else(PoisonError::into_inner).clone())
+    }
+
+    fn append(&self, compose: &mut Compose) -> Result<(), LedgerError> {
+        let mut ledger = self.ledger.lock().unwrap_or_else(PoisonError::into_inner);
+        for line in compose(&ledger, self.clock.now())? {
+            Arc::make_mut(&mut ledger).push_line(&line);
+        }
+        Ok(())
+    }
+
+    fn place(&self) -> String {
+        "memory".into()
+    }
+}

@@ -1,1 +1,127 @@
-//! State, cache and history.
+//! What outlives a process: the controller's state, its latest picture, history, and a cache.
+//!
+//! A store holds no rules. It is an SQLite file by default, and PostgreSQL for a team.
+
+mod cache;
+mod history;
+mod packed;
+mod sqlite;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use cache::Cache;
+pub use history::Series;
+pub use sqlite::SqliteStore;
+
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::engine::Time;
+use crate::home::Home;
+use crate::ledger::{FileLedger, LedgerStore};
+use crate::picture::Picture;
+
+/// Each message names the cause and the next step, and never a password.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum StoreError {
+    /// It may pass. A commit that ends so may or may not have happened, and is safe to repeat.
+    #[error("{0}")]
+    Unavailable(String),
+    /// It will not pass until a person acts: a bad address, a newer schema, a damaged file.
+    #[error("{0}")]
+    Unusable(String),
+    /// Nothing was committed, and nothing will be through this handle.
+    #[error("the lead has passed to {0}")]
+    Deposed(String),
+}
+
+impl StoreError {
+    /// The store knows less than its leader does.
+    fn replaced(place: impl std::fmt::Display) -> Self {
+        let advice = "put it back, or stop all fixers before you start a controller anew";
+        Self::Unusable(format!("the store {place} was deleted or replaced while in use; {advice}"))
+    }
+}
+
+pub type Result<T, E = StoreError> = std::result::Result<T, E>;
+
+/// Every call has a time limit, and connects or reconnects by itself.
+pub trait Store: Send + Sync {
+    /// Takes the lead if it is free; a standby asks again and again. Where the store is shared
+    /// between hosts, a leader that is paused or cut off for `patience` loses the lead.
+    fn lead(&self, name: &str, patience: Duration) -> Result<Lead>;
+
+    /// What the controller last published, with its last heartbeat merged in. While nothing
+    /// changes this is very cheap, and the same `Arc`.
+    fn latest(&self) -> Result<Option<Arc<Picture>>>;
+
+    /// Adds a picture to a history, which thins itself with age.
+    fn record(&self, series: &Series, at: Time, picture: &Picture) -> Result<()>;
+
+    /// The times that a history holds, oldest first.
+    fn times(&self, series: &Series) -> Result<Vec<Time>>;
+
+    /// The newest picture recorded at or before a time; `Time::MAX_UTC` gives the last.
+    fn recall(&self, series: &Series, at: Time) -> Result<Option<Picture>>;
+
+    /// Where it is, for people.
+    fn place(&self) -> String;
+}
+
+pub enum Lead {
+    Taken(Box<dyn Leader>),
+    HeldBy { name: String, since: Time },
+}
+
+/// The right to write the controller's state, which is given up on drop. Every call is fenced:
+/// once another has taken the lead, it fails with [`StoreError::Deposed`].
+pub trait Leader: Send + Sync {
+    fn load_bytes(&self) -> Result<Option<Vec<u8>>>;
+
+    /// Replaces the state. It is durable when this returns.
+    fn commit_bytes(&self, state: &[u8]) -> Result<()>;
+
+    fn publish(&self, picture: &Picture) -> Result<()>;
+
+    /// Publishes all of a picture but its `facts` and `context`, which is cheap at any size.
+    fn heartbeat(&self, picture: &Picture) -> Result<()>;
+}
+
+impl dyn Leader + '_ {
+    /// The state as last committed, by this leader or an earlier one.
+    pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        self.load_bytes()?.map(|bytes| packed::unpack(&bytes, "the controller's state")).transpose()
+    }
+
+    pub fn commit(&self, state: &impl Serialize) -> Result<()> {
+        self.commit_bytes(&packed::pack(state)?)
+    }
+}
+
+/// The stores that a user's settings name.
+#[derive(Clone)]
+pub struct Stores {
+    /// The one that controllers and their consoles share.
+    pub store: Arc<dyn Store>,
+    /// The embedded one, for the history of a console that watches by itself.
+    pub local: Arc<dyn Store>,
+    pub ledger: Arc<dyn LedgerStore>,
+    /// Whether `store` is a team's PostgreSQL, and not `local`.
+    pub shared: bool,
+}
+
+impl Stores {
+    /// Goes by `--ledger`, `REDWATCH_STORE` and the configuration. It does no I/O, so it fails only
+    /// on a malformed address.
+    pub fn open(config: &Config, home: &Home, ledger: Option<&Path>, clock: Clock) -> Result<Self> {
+        let local = Arc::new(SqliteStore::new(&home.store_file()));
+        let file =
+            ledger.or(config.ledger.as_deref()).map_or_else(|| home.ledger_file(), Into::into);
+        let ledger = Arc::new(FileLedger::new(&file, home, clock));
+        Ok(Self { store: local.clone(), local, ledger, shared: false })
+    }
+}

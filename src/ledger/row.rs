@@ -1,0 +1,176 @@
+//! The grammar of one row: a stamp, a type and cells, split by `|`.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use chrono::{DateTime, SecondsFormat};
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use crate::engine::Time;
+
+/// The types of row that mean something. All others are kept and shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Hold,
+    Release,
+    Claim,
+    Msg,
+    Ack,
+    Status,
+    Terminal,
+    Ruling,
+    Note,
+    Other,
+}
+
+const KINDS: [(Kind, &str); 9] = [
+    (Kind::Hold, "HOLD"),
+    (Kind::Release, "RELEASE"),
+    (Kind::Claim, "CLAIM"),
+    (Kind::Msg, "MSG"),
+    (Kind::Ack, "ACK"),
+    (Kind::Status, "STATUS"),
+    (Kind::Terminal, "TERMINAL"),
+    (Kind::Ruling, "RULING"),
+    (Kind::Note, "NOTE"),
+];
+
+impl Kind {
+    fn of(cell: &str) -> Self {
+        let known = KINDS.iter().find(|(_, word)| word.eq_ignore_ascii_case(cell.trim()));
+        known.map_or(Self::Other, |&(kind, _)| kind)
+    }
+}
+
+/// A line that opens with a stamp. Its cells are cut from the text on demand, which keeps a long
+/// ledger little larger than its file.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Row {
+    /// Counted from 1.
+    pub line: usize,
+    pub stamp: Time,
+    pub kind: Kind,
+    /// As written. It may hold anything, so pass it through `text::harmless` to show it.
+    pub text: Arc<str>,
+}
+
+impl Row {
+    pub(super) fn parse(line: usize, text: &str) -> Option<Self> {
+        let mut cells = text.split('|');
+        let stamp = parse_stamp(cells.next()?.trim())?;
+        Some(Self { line, stamp, kind: Kind::of(cells.next()?), text: text.into() })
+    }
+
+    /// The type in capitals, also of a row whose kind is `Other`.
+    pub fn type_name(&self) -> String {
+        self.text.split('|').nth(1).unwrap_or_default().trim().to_ascii_uppercase()
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &str> {
+        self.text.split('|').skip(2).map(str::trim)
+    }
+
+    /// Keys and values in the order written, repeated keys included.
+    pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.cells().filter_map(as_field)
+    }
+
+    /// The first value of a key, unless it is empty.
+    pub fn field(&self, key: &str) -> Option<&str> {
+        let [value] = self.pick([key]);
+        value
+    }
+
+    /// `field` for several keys, in one pass over the text.
+    pub(super) fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<&str>; N] {
+        let mut values = [None; N];
+        for (key, value) in self.fields() {
+            if let Some(slot) = keys.iter().position(|wanted| wanted.eq_ignore_ascii_case(key)) {
+                values[slot].get_or_insert(value);
+            }
+        }
+        values.map(|value| value.filter(|value| !value.is_empty()))
+    }
+
+    pub fn free_text(&self) -> impl Iterator<Item = &str> {
+        self.cells().filter(|cell| !cell.is_empty() && as_field(cell).is_none())
+    }
+
+    /// Whoever wrote it; empty if the row does not say.
+    pub fn lane(&self) -> &str {
+        let [lane, from] = self.pick(["lane", "from"]);
+        lane.or(from).unwrap_or_default()
+    }
+
+    /// Its `id=`, or else the id that it would have been given.
+    pub fn id(&self) -> Cow<'_, str> {
+        let usual = || format!("{}-{}", stamp_text(self.stamp), self.lane()).into();
+        self.field("id").map_or_else(usual, Cow::from)
+    }
+
+    /// Its `reason=`, or else its free text.
+    pub fn words(&self) -> String {
+        let free_text = || self.free_text().collect::<Vec<_>>().join("; ");
+        self.field("reason").map_or_else(free_text, String::from)
+    }
+}
+
+fn as_field(cell: &str) -> Option<(&str, &str)> {
+    let (key, value) = cell.split_once('=')?;
+    let key = key.trim_end();
+    is_word(key).then(|| (key, value.trim_start()))
+}
+
+pub(super) fn is_word(text: &str) -> bool {
+    let fits = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
+    text.starts_with(|first: char| first.is_ascii_alphabetic()) && text.bytes().all(fits)
+}
+
+/// Whether a line that is not a row was probably meant as one.
+pub(super) fn looks_like_row(text: &str) -> bool {
+    let opens_with_stamp = text.split_whitespace().next().and_then(parse_stamp).is_some();
+    let opens_with_year = text.split_once('-').is_some_and(|(year, _)| year.parse::<u16>().is_ok());
+    let has_type = || text.split('|').take(3).any(|cell| Kind::of(cell) != Kind::Other);
+    opens_with_stamp || (text.contains('|') && (opens_with_year || has_type()))
+}
+
+/// Reads an RFC 3339 time whose seconds may be missing.
+pub(super) fn parse_stamp(text: &str) -> Option<Time> {
+    let (to_minutes, rest) = text.split_at_checked("2026-10-03T21:04".len())?;
+    let time = if rest.starts_with(':') {
+        DateTime::parse_from_rfc3339(text)
+    } else {
+        DateTime::parse_from_rfc3339(&format!("{to_minutes}:00{rest}"))
+    };
+    Some(time.ok()?.to_utc())
+}
+
+/// A time as rows spell it.
+pub fn stamp_text(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+impl fmt::Display for Row {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let mut fields = indexmap::IndexMap::new();
+        for (key, value) in self.fields() {
+            fields.entry(key.to_ascii_lowercase()).or_insert(value);
+        }
+        let mut row = out.serialize_struct("Row", 7)?;
+        row.serialize_field("line", &self.line)?;
+        row.serialize_field("stamp", &self.stamp)?;
+        row.serialize_field("type", &self.type_name())?;
+        row.serialize_field("lane", self.lane())?;
+        row.serialize_field("id", &self.id())?;
+        row.serialize_field("fields", &fields)?;
+        row.serialize_field("text", &self.free_text().collect::<Vec<_>>())?;
+        row.end()
+    }
+}

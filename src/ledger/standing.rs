@@ -1,0 +1,204 @@
+//! What the rows mean at one time.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+use imbl::OrdSet;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::meaning::{Park, Terms};
+use super::{Kind, Ledger, RowProblem, Target};
+use crate::engine::{CauseKey, Time, is_default};
+
+/// How long a CLAIM with no `until=` outlives the last row of its lane.
+const LANE_SILENCE: TimeDelta = TimeDelta::minutes(45);
+/// How long an escalation is listed after its park has run out.
+const ESCALATION_MEMORY: TimeDelta = TimeDelta::days(1);
+/// How long a RELEASE is passed on. The engine acts on it in its next tick, so this only has to
+/// outlast a controller that is down.
+const RELEASE_MEMORY: TimeDelta = TimeDelta::days(7);
+const PROBLEMS_LISTED: usize = 100;
+
+/// All lists are in the order of their rows.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Standing {
+    pub at: Time,
+    pub holds: Vec<Order>,
+    pub claims: Vec<Order>,
+    /// Those whose parks go on, or ran out within the last day.
+    pub escalations: Vec<Escalation>,
+    /// Of parks and of heads, from the last week.
+    pub releases: Vec<Release>,
+    /// Each host that was declared gone, and when that last happened.
+    pub gone_hosts: BTreeMap<CompactString, Time>,
+    /// The latest hundred.
+    pub problems: Vec<RowProblem>,
+    pub problem_count: usize,
+    #[serde(skip)]
+    pub(super) ledger: Ledger,
+}
+
+/// A HOLD or a CLAIM.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Order {
+    pub id: String,
+    pub lane: CompactString,
+    /// Never empty. A HOLD has repos or PRs; a CLAIM has PRs, a cause or a check.
+    pub targets: Vec<Target>,
+    /// Whether this HOLD asks for its repos to be drained.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drain: bool,
+    pub since: Time,
+    /// `None` for a HOLD that lasts until it is released.
+    pub until: Option<Time>,
+    pub reason: String,
+    /// Its index in the ledger: a controller has seen it once `rows_seen > row`.
+    pub row: usize,
+}
+
+impl Order {
+    /// Whether it names this very repo, PR or cause. A HOLD on all repos names each repo.
+    pub fn names(&self, target: &Target) -> bool {
+        self.targets.iter().any(|ours| ours.overlaps(target))
+    }
+}
+
+/// A controller's call for a person, made once for each park.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Escalation {
+    pub id: String,
+    pub cause: CauseKey,
+    pub dedupe_key: String,
+    pub at: Time,
+    /// The end of the park.
+    pub until: Time,
+    pub text: String,
+    pub ack: Option<Ack>,
+    /// Set once a RELEASE has ended the park.
+    pub released_at: Option<Time>,
+    pub row: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Ack {
+    pub lane: CompactString,
+    pub at: Time,
+}
+
+/// The end of a cause's park, or the acceptance of a PR's unverified head.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Release {
+    pub target: Target,
+    pub at: Time,
+    pub row: usize,
+}
+
+impl Standing {
+    /// When a HOLD or a CLAIM next runs out.
+    pub fn next_expiry(&self) -> Option<Time> {
+        self.holds.iter().chain(&self.claims).filter_map(|order| order.until).min()
+    }
+
+    pub fn holds_on(&self, target: &Target) -> impl Iterator<Item = &Order> {
+        self.holds.iter().filter(|hold| hold.names(target))
+    }
+
+    pub fn claims_on(&self, target: &Target) -> impl Iterator<Item = &Order> {
+        self.claims.iter().filter(|claim| claim.names(target))
+    }
+}
+
+/// The rows whose time in a set is after `time`, in their order.
+pub(super) fn after(set: &OrdSet<(Time, usize)>, time: Time) -> impl Iterator<Item = usize> {
+    set.range((Excluded((time, usize::MAX)), Unbounded)).map(|&(_, at)| at).sorted_unstable()
+}
+
+impl Ledger {
+    /// Its cost depends on what is in force, and not on the length of the ledger. Rows stamped
+    /// after `now` count, since clocks differ; `as_of` leaves them out.
+    pub fn standing(&self, now: Time) -> Standing {
+        let (holds, claims) =
+            self.in_force(now).partition(|it| self.rows[it.row].kind == Kind::Hold);
+        let releases: Vec<_> = after(&self.index.releases, now - RELEASE_MEMORY)
+            .flat_map(|row| {
+                let at = self.rows[row].stamp;
+                let targets = Terms::of(&self.rows[row]).targets.into_iter();
+                targets.map(move |target| Release { target, at, row })
+            })
+            .collect();
+        let latest = [&self.index.problems, &self.strays]
+            .into_iter()
+            .flat_map(|problems| problems.iter().rev().take(PROBLEMS_LISTED));
+        Standing {
+            at: now,
+            holds,
+            claims,
+            escalations: self.escalations(now, &releases),
+            releases,
+            gone_hosts: self.index.gone_hosts.clone().into_iter().collect(),
+            problems: latest.sorted().tail(PROBLEMS_LISTED).cloned().collect(),
+            problem_count: self.index.problems.len() + self.strays.len(),
+            ledger: self.clone(),
+        }
+    }
+
+    /// The HOLDs and CLAIMs that no row has ended, and that run out after `time`.
+    pub(super) fn in_force(&self, time: Time) -> impl Iterator<Item = Order> {
+        let lanes = self.index.claimants.values();
+        let writing = lanes.filter(|lane| lane.last_row + LANE_SILENCE > time);
+        let untimed = writing.flat_map(|lane| &lane.untimed).copied().sorted_unstable();
+        let rows = after(&self.index.open, time).merge(untimed);
+        rows.map(|at| self.order(at, self.index.terms_left(&self.rows, at)))
+    }
+
+    pub(super) fn order(&self, at: usize, terms: Terms) -> Order {
+        let row = &self.rows[at];
+        let claimant = self.index.claimants.get(row.lane()).filter(|_| row.kind == Kind::Claim);
+        Order {
+            id: row.id().into(),
+            lane: row.lane().into(),
+            targets: terms.targets,
+            drain: terms.drain,
+            since: row.stamp,
+            until: terms.until.or(claimant.map(|lane| lane.last_row + LANE_SILENCE)),
+            reason: row.words(),
+            row: at,
+        }
+    }
+
+    fn escalations(&self, now: Time, releases: &[Release]) -> Vec<Escalation> {
+        let by_signature = releases.iter().filter_map(|release| match release.target {
+            Target::Cause(_, signature, _) => Some((signature, release)),
+            _ => None,
+        });
+        let by_signature = by_signature.into_group_map();
+        let escalation = |at: usize| {
+            let row = &self.rows[at];
+            let Park { cause, until, dedupe_key } = Park::of(row)?;
+            let release = by_signature.get(&cause.signature).into_iter().flatten().find(|it| {
+                (it.at, it.row) > (row.stamp, at) && it.target.repo().matches(&cause.repo)
+            });
+            let ack = self.index.acks.get(&at).map(|&ack| &self.rows[ack]);
+            Some(Escalation {
+                id: row.id().into(),
+                cause,
+                dedupe_key: dedupe_key.into(),
+                at: row.stamp,
+                until,
+                text: row.words(),
+                ack: ack.map(|ack| Ack { lane: ack.lane().into(), at: ack.stamp }),
+                released_at: release.map(|release| release.at),
+                row: at,
+            })
+        };
+        // One that is older than the releases in view might have been released unseen.
+        after(&self.index.escalations, now - ESCALATION_MEMORY)
+            .filter(|&at| self.rows[at].stamp > now - RELEASE_MEMORY)
+            .filter_map(escalation)
+            .unique_by(|it| (it.cause.clone(), it.until))
+            .collect()
+    }
+}

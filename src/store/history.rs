@@ -1,0 +1,69 @@
+//! Which pictures a history keeps.
+
+use itertools::Itertools;
+
+use crate::engine::Time;
+
+/// One history in a store.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Series(pub(super) String);
+
+impl Series {
+    pub fn controller() -> Self {
+        Self("controller".into())
+    }
+
+    /// That of a console which watches these repos by itself, in any order or case.
+    pub fn watching(repos: impl IntoIterator<Item = impl ToString>) -> Self {
+        let names = repos.into_iter().map(|repo| repo.to_string().to_lowercase());
+        Self(format!("watching {}", names.sorted().dedup().join(" ")))
+    }
+}
+
+/// How many histories of watching consoles are kept, the most recent first.
+pub(super) const WATCHED_SERIES: i64 = 16;
+const MOST_BYTES: i64 = 512 << 20;
+const SECOND: i64 = 1_000_000;
+/// From the newest back: how many pictures, each from its own stretch of this many microseconds.
+/// Counting them, and not their age, means that a clock which jumps cannot empty a history.
+const TIERS: [(usize, i64); 3] = [(120, 1), (288, 300 * SECOND), (31 * 24, 3600 * SECOND)];
+
+/// Given the time and size of each picture, newest first, the times of those to delete.
+pub(super) fn surplus(pictures: &[(i64, i64)]) -> Vec<i64> {
+    let mut coarseness = 1;
+    loop {
+        let (kept, dropped) = thin(pictures, coarseness);
+        // Large pictures are spaced more widely, so that the month still fits.
+        if kept <= MOST_BYTES || coarseness >= 64 {
+            return dropped;
+        }
+        coarseness *= 2;
+    }
+}
+
+/// The bytes kept and the times dropped.
+fn thin(pictures: &[(i64, i64)], coarseness: usize) -> (i64, Vec<i64>) {
+    let mut steps = TIERS
+        .iter()
+        .flat_map(|&(count, step)| {
+            std::iter::repeat_n(step * coarseness as i64, count / coarseness)
+        })
+        .peekable();
+    let (mut kept, mut dropped) = (0, Vec::new());
+    for (position, &(at, size)) in pictures.iter().enumerate() {
+        // The first picture of a stretch stands for it, so the choice holds as the history moves on.
+        let older = pictures.get(position + 1);
+        let opens =
+            |step: &i64| older.is_none_or(|it| it.0.div_euclid(*step) != at.div_euclid(*step));
+        match steps.next_if(opens) {
+            Some(_) => kept += size,
+            None => dropped.push(at),
+        }
+    }
+    (kept, dropped)
+}
+
+/// Both stores hold times as microseconds since 1970.
+pub(super) fn time(micros: i64) -> Time {
+    Time::from_timestamp_micros(micros).unwrap_or_default()
+}

@@ -1,0 +1,250 @@
+//! The embedded store: one SQLite file, and a file lock for the lead.
+
+pub(super) mod connect;
+
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use chrono::Utc;
+use rusqlite::TransactionBehavior::Immediate;
+use rusqlite::{Connection, OptionalExtension, Transaction, params};
+
+use super::history::{self, WATCHED_SERIES};
+use super::packed::{self, Latest};
+use super::{Lead, Leader, Result, Series, Store, StoreError};
+use crate::engine::Time;
+use crate::picture::Picture;
+use connect::{Error, connect, pending};
+
+/// The large documents have a table each, so that a heartbeat rewrites none of them.
+const MIGRATIONS: &[&str] = &["
+    CREATE TABLE leader (epoch INTEGER NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL, pulse BLOB);
+    CREATE TABLE state (document BLOB);
+    CREATE TABLE latest (edition INTEGER NOT NULL, picture BLOB);
+    CREATE TABLE history (series TEXT, at INTEGER, picture BLOB NOT NULL, PRIMARY KEY (series, at));
+    INSERT INTO leader VALUES (0, '', 0, NULL);
+    INSERT INTO state VALUES (NULL);
+    INSERT INTO latest VALUES (0, NULL);
+"];
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct SqliteStore {
+    database: Database,
+    /// With a connection of its own, since `data_version` tells only of what others commit.
+    follower: Database,
+    /// With the file and the `data_version` at which it was read.
+    latest: Mutex<(Option<(u64, i64)>, Latest)>,
+}
+
+impl SqliteStore {
+    /// Touches nothing. The first write makes the file.
+    pub fn new(path: &Path) -> Self {
+        Self {
+            database: Database::new(path),
+            follower: Database::new(path),
+            latest: Mutex::default(),
+        }
+    }
+}
+
+/// A connection that is opened when it is first needed, and again if the file is replaced.
+struct Database {
+    path: PathBuf,
+    open: Mutex<Option<(u64, Connection)>>,
+}
+
+impl Database {
+    fn new(path: &Path) -> Self {
+        Self { path: path.into(), open: Mutex::default() }
+    }
+
+    fn inode(&self) -> Option<u64> {
+        fs::metadata(&self.path).ok().map(|meta| meta.ino())
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T, Error>) -> Result<T> {
+        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
+        let attempt = || {
+            let (inode, mut connection) = match open.take().filter(|it| Some(it.0) == self.inode())
+            {
+                Some(same) => same,
+                None => {
+                    let connection = connect(&self.path, MIGRATIONS, PATIENCE)?;
+                    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+                    (self.inode().unwrap_or_default(), connection)
+                }
+            };
+            let outcome = work(&mut connection);
+            *open = Some((inode, connection));
+            outcome
+        };
+        attempt().map_err(|error: Error| {
+            let message = format!("cannot use the store {}: {error}", self.path.display());
+            match error {
+                Error::Newer(_) => StoreError::Unusable(message),
+                _ if error.is_damage() => StoreError::Unusable(format!(
+                    "{message}; restore it from a backup, or stop all fixers and move it away"
+                )),
+                _ => StoreError::Unavailable(format!("{message}; check its disk and permissions")),
+            }
+        })
+    }
+
+    /// Reading a store that does not exist finds nothing, and does not make one.
+    fn read<T: Default>(
+        &self,
+        work: impl FnOnce(&mut Connection) -> Result<T, Error>,
+    ) -> Result<T> {
+        if matches!(self.path.try_exists(), Ok(false)) { Ok(T::default()) } else { self.with(work) }
+    }
+
+    fn write<T>(&self, work: impl FnOnce(&Transaction) -> Result<T, Error>) -> Result<T> {
+        self.with(|connection| {
+            let transaction = connection.transaction_with_behavior(Immediate)?;
+            pending(&transaction, MIGRATIONS)?;
+            let done = work(&transaction)?;
+            transaction.commit()?;
+            Ok(done)
+        })
+    }
+}
+
+impl Store for SqliteStore {
+    fn lead(&self, name: &str, _patience: Duration) -> Result<Lead> {
+        let path = &self.database.path;
+        // Within a transaction, so that whoever finds the lock taken also finds its holder's name.
+        self.database.write(|db| {
+            let lock = File::create(path.with_extension("lock"))?;
+            if let Err(refusal) = lock.try_lock() {
+                let TryLockError::WouldBlock = refusal else {
+                    return Err(Error::Io(refusal.into()));
+                };
+                return Ok(db.query_row("SELECT name, since FROM leader", [], |row| {
+                    Ok(Lead::HeldBy { name: row.get(0)?, since: history::time(row.get(1)?) })
+                })?);
+            }
+            let take = "UPDATE leader SET epoch = epoch + 1, name = ?, since = ? RETURNING epoch";
+            let epoch =
+                db.query_row(take, params![name, Utc::now().timestamp_micros()], |row| row.get(0))?;
+            Ok(Lead::Taken(Box::new(SqliteLeader { database: Database::new(path), lock, epoch })))
+        })
+    }
+
+    fn latest(&self) -> Result<Option<Arc<Picture>>> {
+        let (read_at, latest) = &mut *self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let change = self.follower.read(|db| {
+            let version =
+                db.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))?;
+            let version = self.follower.inode().zip(Some(version));
+            if version == *read_at {
+                return Ok(None);
+            }
+            let changed =
+                "SELECT edition, iif(edition = ?, NULL, picture), pulse FROM latest, leader";
+            Ok(Some((version, db.query_row(changed, [latest.edition], |row| row.try_into())?)))
+        })?;
+        if let Some((version, (edition, picture, pulse))) = change {
+            latest.update(edition, picture, pulse)?;
+            *read_at = version;
+        }
+        Ok(latest.picture.clone())
+    }
+
+    fn record(&self, Series(series): &Series, at: Time, picture: &Picture) -> Result<()> {
+        let picture = packed::pack(picture)?;
+        self.database.write(|db| {
+            let add = "INSERT OR REPLACE INTO history VALUES (?, ?, ?)";
+            db.execute(add, params![series, at.timestamp_micros(), picture])?;
+            let sizes = "SELECT at, length(picture) FROM history WHERE series = ? ORDER BY at DESC";
+            let mut sizes = db.prepare_cached(sizes)?;
+            let sizes: Result<Vec<_>, _> =
+                sizes.query_map([series], |row| row.try_into())?.collect();
+            for at in history::surplus(&sizes?) {
+                db.execute("DELETE FROM history WHERE series = ? AND at = ?", params![series, at])?;
+            }
+            let forget = "DELETE FROM history WHERE series IN (
+                SELECT series FROM history WHERE series NOT IN (?, ?)
+                GROUP BY series ORDER BY max(at) DESC LIMIT -1 OFFSET ?)";
+            db.execute(forget, params![series, Series::controller().0, WATCHED_SERIES - 1])?;
+            Ok(())
+        })
+    }
+
+    fn times(&self, Series(series): &Series) -> Result<Vec<Time>> {
+        self.database.read(|db| {
+            let mut times =
+                db.prepare_cached("SELECT at FROM history WHERE series = ? ORDER BY at")?;
+            let times = times.query_map([series], |row| row.get(0).map(history::time))?;
+            Ok(times.collect::<Result<_, _>>()?)
+        })
+    }
+
+    fn recall(&self, Series(series): &Series, at: Time) -> Result<Option<Picture>> {
+        let newest =
+            "SELECT picture FROM history WHERE series = ? AND at <= ? ORDER BY at DESC LIMIT 1";
+        let bytes: Option<Vec<u8>> = self.database.read(|db| {
+            Ok(db
+                .query_row(newest, params![series, at.timestamp_micros()], |row| row.get(0))
+                .optional()?)
+        })?;
+        bytes.map(|bytes| packed::unpack(&bytes, "a past picture")).transpose()
+    }
+
+    fn place(&self) -> String {
+        self.database.path.display().to_string()
+    }
+}
+
+struct SqliteLeader {
+    database: Database,
+    lock: File,
+    epoch: i64,
+}
+
+impl SqliteLeader {
+    /// The lock alone is no fence: its file can be deleted, and so can the store.
+    fn fenced<T>(&self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
+        self.database.write(|db| {
+            let (epoch, name): (i64, String) =
+                db.query_row("SELECT epoch, name FROM leader", [], |row| row.try_into())?;
+            Ok(match epoch {
+                _ if epoch == self.epoch => Ok(work(db)?),
+                _ if epoch > self.epoch => Err(StoreError::Deposed(name)),
+                _ => Err(StoreError::replaced(self.database.path.display())),
+            })
+        })?
+    }
+}
+
+impl Leader for SqliteLeader {
+    fn load_bytes(&self) -> Result<Option<Vec<u8>>> {
+        self.fenced(|db| db.query_row("SELECT document FROM state", [], |row| row.get(0)))
+    }
+
+    fn commit_bytes(&self, state: &[u8]) -> Result<()> {
+        self.fenced(|db| db.execute("UPDATE state SET document = ?", [state]).map(drop))
+    }
+
+    fn publish(&self, picture: &Picture) -> Result<()> {
+        let values = params![packed::new_edition(), packed::pack(picture)?];
+        self.fenced(|db| {
+            db.execute("UPDATE latest SET edition = ?, picture = ?", values)?;
+            db.execute("UPDATE leader SET pulse = NULL", []).map(drop)
+        })
+    }
+
+    fn heartbeat(&self, picture: &Picture) -> Result<()> {
+        let pulse = packed::pulse(picture)?;
+        self.fenced(|db| db.execute("UPDATE leader SET pulse = ?", [pulse]).map(drop))
+    }
+}
+
+impl Drop for SqliteLeader {
+    /// Closing would not free the lock while a child that is being started shares the file.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
+}
