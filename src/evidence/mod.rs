@@ -1,11 +1,25 @@
 //! The few lines that say why a check failed, and a signature for them.
+//!
+//! The `scanner` cuts a log into lines and steps. A `step` keeps the lines that the `rules` rank,
+//! and a `verdict` chooses those to show and those to sign, which `mask` frees of what changes
+//! from run to run. What is known about tools is data, in `rules.toml`.
 
-mod api;
+mod line;
+mod mask;
+mod pattern;
+mod rules;
+mod scanner;
+mod settings;
+mod step;
+mod verdict;
 
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Signature;
-pub use api::{Rules, Scanner, Settings, clean_line};
+pub use line::clean_line;
+pub use rules::Rules;
+pub use scanner::Scanner;
+pub use settings::Settings;
 
 /// What was found in a log or in annotations.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

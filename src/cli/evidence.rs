@@ -1,0 +1,73 @@
+//! `redwatch evidence`: why the job of a saved log failed.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Failure;
+use crate::config::Config;
+use crate::engine::RedClass;
+use crate::evidence::{Evidence, Rules};
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A job log, as downloaded or as `gh run view --log` prints it; `-` reads standard input
+    log: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also show each line with its volatile parts masked
+    #[arg(long, conflicts_with = "json")]
+    masked: bool,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    evidence: Evidence,
+    class: RedClass,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let config = Config::load(&Home::find()?).map_err(Failure::usage)?;
+    let rules = Rules::new(&config.evidence);
+    let read = if args.log.as_os_str() == "-" {
+        rules.read(io::stdin())
+    } else {
+        File::open(&args.log).and_then(|file| rules.read(file))
+    };
+    let evidence = read.map_err(|error| {
+        let name = args.log.display();
+        Failure::usage(format!("cannot read {name}: {error}\nName a job log, or - for standard input."))
+    })?;
+    let report = Report { class: rules.classify(&evidence), evidence };
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&report)?)?;
+    } else {
+        print(&report, args.masked, &mut out)?;
+    }
+    Ok(())
+}
+
+fn print(Report { evidence, class }: &Report, masked: bool, out: &mut impl Write) -> io::Result<()> {
+    let width = evidence.lines.iter().map(|line| line.number.to_string().len()).max().unwrap_or(0);
+    for line in &evidence.lines {
+        writeln!(out, "{:width$}  {}", line.number, line.text)?;
+        if masked {
+            writeln!(out, "{:>width$}  {}", "=", line.masked)?;
+        }
+    }
+    match evidence.signature {
+        Some(signature) => writeln!(out, "\nsignature {signature}")?,
+        None if evidence.lines.is_empty() => writeln!(out, "no sign of a failure in this log")?,
+        None => writeln!(out, "\nno signature: nothing here tells this failure from others")?,
+    }
+    if *class != RedClass::Product {
+        writeln!(out, "a second run may pass")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,142 @@
+//! What is kept of one step's output while it streams by.
+
+use std::collections::VecDeque;
+
+use super::Rules;
+use super::rules::Kind;
+use super::settings::Rank;
+
+pub(super) const TEXT_BYTES: usize = 1024;
+const CAUSE_LINES: usize = 2000;
+const ERRORS: usize = 200;
+const TAIL: usize = 64;
+
+#[derive(Clone, Default)]
+pub(super) struct RawLine {
+    pub number: u64,
+    pub text: Vec<u8>,
+    /// The runner flagged it as an error.
+    pub flagged: bool,
+}
+
+/// A line that a rule matched, followed by the lines that belong to it.
+pub(super) struct Finding {
+    pub rank: Rank,
+    /// The place of its rule; none if it was only flagged.
+    pub rule: Option<usize>,
+    pub lines: Vec<RawLine>,
+}
+
+/// The newest finding, while later lines may still belong to it.
+struct Open {
+    rule: usize,
+    lines_wanted: u8,
+    distance_left: u8,
+}
+
+pub(super) struct Step<'a> {
+    rules: &'a Rules,
+    pub failed: bool,
+    /// The first faults and causes, since later ones tend to follow from them.
+    pub causes: Vec<Finding>,
+    /// The last errors, since the step outlived the earlier ones.
+    pub errors: VecDeque<Finding>,
+    pub tail: VecDeque<RawLine>,
+    cause_lines: usize,
+    open: Option<Open>,
+    /// The rule that last took a later line. Its tool explains afterwards, so what precedes its
+    /// next finding belongs to the one before.
+    explained: Option<usize>,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(rules: &'a Rules) -> Self {
+        Self {
+            rules,
+            failed: false,
+            causes: Vec::new(),
+            errors: VecDeque::new(),
+            tail: VecDeque::new(),
+            cause_lines: 0,
+            open: None,
+            explained: None,
+        }
+    }
+
+    pub fn push(&mut self, number: u64, text: &[u8], flagged: bool) {
+        self.failed |= flagged;
+        let text = self.rules.unwrapped(&text[..text.len().min(TEXT_BYTES)]);
+        if text.is_empty() {
+            return;
+        }
+        // The oldest line lends its buffer, so that an ordinary line allocates nothing.
+        let full = self.tail.len() == TAIL;
+        let mut line = self.tail.pop_front_if(|_| full).unwrap_or_default();
+        (line.number, line.flagged) = (number, flagged);
+        text.clone_into(&mut line.text);
+
+        let notable = flagged || self.rules.is_notable(text);
+        match notable.then(|| self.rules.kind(text, flagged)) {
+            Some(Kind::Ranked(rank, rule)) if rank <= Rank::Cause => self.begin(rank, rule, &line),
+            _ if self.extend_open(&line) => {}
+            Some(Kind::Ranked(Rank::Error, rule)) => self.begin(Rank::Error, rule, &line),
+            _ => {}
+        }
+        self.tail.push_back(line);
+    }
+
+    fn begin(&mut self, rank: Rank, place: Option<usize>, line: &RawLine) {
+        // Faults have room of their own, as they come last and explain the rest.
+        let room = if rank == Rank::Fault { 2 * CAUSE_LINES } else { CAUSE_LINES };
+        if rank <= Rank::Cause && self.cause_lines >= room {
+            self.open = None;
+            return;
+        }
+        let mut lines = vec![line.clone()];
+        if let Some(place) = place {
+            let rule = self.rules.rule(place);
+            if let Some(before) = rule.before.as_ref().filter(|_| self.explained != Some(place)) {
+                let mut earlier = self.tail.iter().rev().take(rule.within.into());
+                lines.extend(earlier.find(|line| before.is_match(&line.text)).cloned());
+            }
+            // An error amid the report of a cause must not cut that report short.
+            if rank <= Rank::Cause || self.open.is_none() {
+                let open = Open { rule: place, lines_wanted: rule.take, distance_left: rule.within };
+                self.open = rule.then.is_some().then_some(open);
+            }
+        }
+        let finding = Finding { rank, rule: place, lines };
+        if rank <= Rank::Cause {
+            self.cause_lines += finding.lines.len();
+            self.causes.push(finding);
+        } else {
+            self.errors.drain(..usize::from(self.errors.len() == ERRORS));
+            self.errors.push_back(finding);
+        }
+    }
+
+    /// Adds a line to the open finding, if it belongs there.
+    fn extend_open(&mut self, line: &RawLine) -> bool {
+        self.open.take_if(|open| open.lines_wanted == 0 || open.distance_left == 0);
+        let Some(open) = &mut self.open else { return false };
+        let rule = self.rules.rule(open.rule);
+        let belongs = rule.then.as_ref().is_some_and(|then| then.is_match(&line.text))
+            && matches!(
+                self.rules.kind(&line.text, false),
+                Kind::Unknown | Kind::Ranked(Rank::Error | Rank::Hint, _)
+            );
+        if !belongs {
+            open.distance_left -= 1;
+            return false;
+        }
+        (open.lines_wanted, open.distance_left) = (open.lines_wanted - 1, rule.within);
+        self.explained = Some(open.rule);
+        let finding = if rule.rank == Rank::Error {
+            self.errors.iter_mut().rfind(|finding| finding.rule == Some(open.rule))
+        } else {
+            self.cause_lines += 1;
+            self.causes.last_mut()
+        };
+        finding.map(|finding| finding.lines.push(line.clone())).is_some()
+    }
+}
