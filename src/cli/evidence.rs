@@ -41,7 +41,9 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     };
     let evidence = read.map_err(|error| {
         let name = args.log.display();
-        Failure::usage(format!("cannot read {name}: {error}\nName a job log, or - for standard input."))
+        Failure::usage(format!(
+            "cannot read {name}: {error}\nName a job log, or - for standard input."
+        ))
     })?;
     let report = Report { class: rules.classify(&evidence), evidence };
     let mut out = io::stdout().lock();
@@ -53,7 +55,11 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     Ok(())
 }
 
-fn print(Report { evidence, class }: &Report, masked: bool, out: &mut impl Write) -> io::Result<()> {
+fn print(
+    Report { evidence, class }: &Report,
+    masked: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let width = evidence.lines.iter().map(|line| line.number.to_string().len()).max().unwrap_or(0);
     for line in &evidence.lines {
         writeln!(out, "{:width$}  {}", line.number, line.text)?;

@@ -1,5 +1,6 @@
 //! The command line. Each command has a file with its `Args` and its `run`.
 
+mod evidence;
 mod failure;
 
 use std::process::ExitCode;
@@ -16,10 +17,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Say why the job of a saved log failed
+    Evidence(evidence::Args),
+}
 
 pub fn main() -> ExitCode {
     let outcome: Result<(), Failure> = match Cli::parse().command {
+        Some(Command::Evidence(args)) => evidence::run(&args),
         None => Err(Failure::usage("name a command")),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

@@ -52,7 +52,10 @@ impl fmt::Debug for Pattern {
 }
 
 /// One automaton for many patterns, whose matches name a pattern by its place.
-pub(super) fn compile<'a>(patterns: impl IntoIterator<Item = &'a Pattern>, config: Config) -> Regex {
+pub(super) fn compile<'a>(
+    patterns: impl IntoIterator<Item = &'a Pattern>,
+    config: Config,
+) -> Regex {
     let parsed: Vec<_> = patterns.into_iter().map(|pattern| &pattern.parsed).collect();
     let config = config.utf8_empty(false).nfa_size_limit(None).hybrid_cache_capacity(8 << 20);
     Regex::builder()

@@ -80,7 +80,10 @@ impl Rules {
             all: compile(patterns.iter().map(|&(pattern, _)| pattern), set),
             kinds: patterns.iter().map(|&(_, kind)| kind).collect(),
             rules,
-            generic_words: words.flat_map(|w| w.split_whitespace()).map(str::to_lowercase).collect(),
+            generic_words: words
+                .flat_map(|w| w.split_whitespace())
+                .map(str::to_lowercase)
+                .collect(),
             classes: chain(&settings.classes, &built_in.classes).cloned().collect(),
             masks: Masks::new(layers),
             digest: const_hex::encode(&digest[..8]),
@@ -148,7 +151,9 @@ impl Rules {
         let mut matches = PatternSet::new(self.kinds.len());
         self.all.which_overlapping_matches(&Input::new(text), &mut matches);
         match matches.iter().next().map_or(Kind::Unknown, |first| self.kinds[first]) {
-            Kind::Unknown | Kind::Ranked(Rank::Hint, _) if flagged => Kind::Ranked(Rank::Error, None),
+            Kind::Unknown | Kind::Ranked(Rank::Hint, _) if flagged => {
+                Kind::Ranked(Rank::Error, None)
+            }
             kind => kind,
         }
     }

@@ -101,7 +101,8 @@ impl<'a> Step<'a> {
             }
             // An error amid the report of a cause must not cut that report short.
             if rank <= Rank::Cause || self.open.is_none() {
-                let open = Open { rule: place, lines_wanted: rule.take, distance_left: rule.within };
+                let open =
+                    Open { rule: place, lines_wanted: rule.take, distance_left: rule.within };
                 self.open = rule.then.is_some().then_some(open);
             }
         }

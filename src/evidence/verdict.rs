@@ -83,7 +83,8 @@ impl Verdict {
     pub fn and(mut self, mut later: Self) -> Self {
         self.signed.append(&mut later.signed);
         self.sums_up &= later.sums_up;
-        self.shown = best(self.shown.into_iter().merge_by(later.shown, |a, b| a.rank() <= b.rank()));
+        self.shown =
+            best(self.shown.into_iter().merge_by(later.shown, |a, b| a.rank() <= b.rank()));
         self
     }
 
