@@ -1,5 +1,6 @@
 //! The command line. Each command has a file with its `Args` and its `run`.
 
+mod decide;
 mod evidence;
 mod failure;
 
@@ -18,12 +19,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the engine on facts documents, and print one decision a line
+    Decide(decide::Args),
     /// Say why the job of a saved log failed
     Evidence(evidence::Args),
 }
 
 pub fn main() -> ExitCode {
     let outcome: Result<(), Failure> = match Cli::parse().command {
+        Some(Command::Decide(args)) => decide::run(&args),
         Some(Command::Evidence(args)) => evidence::run(&args),
         None => Err(Failure::usage("name a command")),
     };

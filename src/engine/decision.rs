@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     BriefClass, CauseKey, CheckName, Fingerprint, LeaseId, Member, Outcome, OutcomeReason, Pair,
     PrKey, ProfileName, Reasons, RebuildKey, Repo, ResultKind, Sha, State, Subject, Time,
+    WriteKind,
 };
 
 /// The output of one tick.
@@ -14,6 +15,9 @@ pub struct Decision {
     pub actions: Vec<Action>,
     /// What would have been done in repos that are only observed.
     pub observed_actions: Vec<Action>,
+    /// The writes that a rule wanted and the facts withhold.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<Action>,
     pub recorded_outcomes: Vec<RecordedOutcome>,
     pub degraded: Vec<Degraded>,
     pub violations: Vec<Violation>,
@@ -72,6 +76,36 @@ pub enum Action {
     },
 }
 
+impl Action {
+    pub fn repo(&self) -> &Repo {
+        match self {
+            Self::Merge { subject, .. }
+            | Self::Rerun { subject, .. }
+            | Self::UpdateBranch { subject, .. }
+            | Self::EligibilityRerun { subject }
+            | Self::CompanionClose { subject, .. } => &subject.repo,
+            Self::DispatchWorker(dispatch) => dispatch.subject.repo(),
+            Self::KillWorker { subject, .. } | Self::DiscardResult { subject, .. } => {
+                subject.repo()
+            }
+            Self::EscalateOperator { subject, .. } => &subject.repo,
+            Self::ObserveOnly { subject: repo }
+            | Self::CompanionRebuild { target_repo: repo, .. } => repo,
+        }
+    }
+
+    /// The kind of write to GitHub that it is, if it is one.
+    pub fn write_kind(&self) -> Option<WriteKind> {
+        match self {
+            Self::Merge { .. } => Some(WriteKind::Merge),
+            Self::Rerun { .. } | Self::EligibilityRerun { .. } => Some(WriteKind::Rerun),
+            Self::UpdateBranch { .. } => Some(WriteKind::UpdateBranch),
+            Self::CompanionClose { .. } => Some(WriteKind::Close),
+            _ => None,
+        }
+    }
+}
+
 /// The start of a lease.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dispatch {
@@ -90,6 +124,15 @@ pub enum Brief {
     Pr(PrBrief),
     #[serde(rename = "cause_brief")]
     Cause(CauseBrief),
+}
+
+impl Brief {
+    pub fn terms(&self) -> &Terms {
+        match self {
+            Self::Pr(brief) => &brief.terms,
+            Self::Cause(brief) => &brief.terms,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -132,6 +132,9 @@ pub struct Pr {
     pub process_fix: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub merge_withheld: bool,
+    /// A log that may show it to share a cause is still being read, so it gets no fixer yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub evidence_awaited: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub parents: Vec<PrKey>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -167,6 +170,7 @@ impl Pr {
             runtime: false,
             process_fix: false,
             merge_withheld: false,
+            evidence_awaited: false,
             parents: Vec::new(),
             open_parents: Vec::new(),
             blocker_refs: Vec::new(),
@@ -174,6 +178,33 @@ impl Pr {
             rerun_runs: Vec::new(),
             auto_merge_head: None,
         }
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == PrState::Open
+    }
+
+    pub fn is_red(&self) -> bool {
+        self.ci == Ci::Red
+    }
+
+    /// Green and clean.
+    pub fn is_ready(&self) -> bool {
+        self.ci == Ci::Green && self.merge_state == MergeState::Clean
+    }
+
+    /// Red in a way that may pass when run again.
+    pub fn is_rerunnable(&self) -> bool {
+        self.is_red() && self.red_class.is_some_and(|class| class != RedClass::Product)
+    }
+
+    /// Open, not suspended and not a collaborator's: the engine's to move.
+    pub fn is_eligible(&self) -> bool {
+        self.is_open() && self.suspensions.is_empty() && !self.collaborator
+    }
+
+    pub fn pinned(&self) -> Member {
+        Member { pr: self.pr.clone(), head_sha: self.head_sha }
     }
 }
 
@@ -226,6 +257,13 @@ pub enum Suspension {
     Draft,
     DoNotLand,
     Owned,
+}
+
+impl Suspension {
+    /// Whether it keeps a PR out of causes for as long as it lasts.
+    pub fn bars_causes(self) -> bool {
+        matches!(self, Self::Hold | Self::Draft | Self::DoNotLand)
+    }
 }
 
 /// A kind of write to GitHub, which the configuration may withhold.

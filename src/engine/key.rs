@@ -171,15 +171,17 @@ impl fmt::Display for PrKey {
     }
 }
 
+impl PrKey {
+    /// Sorts as the key's text does. Padded to one length with zeros, 10 comes before 9.
+    pub(super) fn rank(&self) -> (&Repo, u128, u32) {
+        let length = self.number.checked_ilog10().unwrap_or(0);
+        (&self.repo, u128::from(self.number) * u128::from(10u64.pow(19 - length)), length)
+    }
+}
+
 impl Ord for PrKey {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Padded to one length with zeros, numbers sort as their digits do: 10 before 9.
-        let as_digits = |number: u64| {
-            let length = number.checked_ilog10().unwrap_or(0);
-            (u128::from(number) * 10u128.pow(19 - length), length)
-        };
-        let by_number = || as_digits(self.number).cmp(&as_digits(other.number));
-        self.repo.cmp(&other.repo).then_with(by_number)
+        self.rank().cmp(&other.rank())
     }
 }
 
@@ -230,6 +232,14 @@ impl Subject {
             Self::Pr(pr) => &pr.repo,
             Self::Cause(cause) => &cause.repo,
         }
+    }
+
+    pub fn as_pr(&self) -> Option<&PrKey> {
+        if let Self::Pr(pr) = self { Some(pr) } else { None }
+    }
+
+    pub fn as_cause(&self) -> Option<&CauseKey> {
+        if let Self::Cause(cause) = self { Some(cause) } else { None }
     }
 }
 

@@ -1,8 +1,9 @@
 //! The numbers that the rules are tuned by.
 
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use super::{CheckName, ProfileName};
+use super::{CheckName, ProfileName, family};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -32,6 +33,28 @@ pub struct Policy {
     pub cause_fix_wait_hours: u32,
     pub cause_engine_ladder: Vec<ProfileName>,
     pub extended_rules: bool,
+}
+
+impl Policy {
+    /// How long a park lasts.
+    pub fn park(&self) -> TimeDelta {
+        TimeDelta::hours(self.cause_park_hours.into())
+    }
+
+    /// How long a cause waits on its fix, and then on the grades.
+    pub fn fix_wait(&self) -> TimeDelta {
+        TimeDelta::hours(self.cause_fix_wait_hours.into())
+    }
+
+    /// How long a wait lasts before it counts as stalled.
+    pub fn stall(&self) -> TimeDelta {
+        TimeDelta::minutes(self.wait_stall_minutes.into())
+    }
+
+    /// The name under which a check clusters, signs and matches CLAIMs.
+    pub fn group_of<'a>(&self, check: &'a str) -> &'a str {
+        if self.extended_rules { family(check) } else { check }
+    }
 }
 
 impl Default for Policy {

@@ -43,7 +43,7 @@ pub enum PrReason {
     WaitsForCompanion {
         companion: PrKey,
     },
-    /// Green, but on a head that a fixer left without a verified result.
+    /// On a head that a fixer left without a verified result.
     UnverifiedHead,
     WaitsForUpdate,
     StaleRefreshesSpent,
@@ -52,6 +52,8 @@ pub enum PrReason {
     KeptBack {
         cause: CauseKey,
     },
+    /// A log that may show it to share a cause is still being read.
+    AwaitsEvidence,
     NoFixer {
         because: NoFixer,
     },
@@ -78,6 +80,11 @@ pub enum CauseReason {
     /// The fix has landed, as a PR or by the base turning green, and the members run again.
     WaitsForGrades {
         fix: Option<PrKey>,
+        until: Option<Time>,
+    },
+    /// The fix has landed, but the members may not be run again: a person must do that.
+    Withheld {
+        action: WriteKind,
         until: Option<Time>,
     },
     Parked {

@@ -6,8 +6,8 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CauseKey, CheckName, LeaseId, Member, PrKey, ProfileName, Repo, Sha, Signature, Subject, Time,
-    is_default,
+    CauseKey, CheckName, LeaseId, Member, Policy, Pr, PrKey, ProfileName, Repo, Sha, Signature,
+    Subject, Time, after, is_default, seconds,
 };
 
 /// A hash of what a PR waits on; empty for a subject that is not in the facts.
@@ -54,6 +54,20 @@ impl Default for State {
     }
 }
 
+impl State {
+    /// Whether a rule that counts ticks is under way, so that one more tick may change something
+    /// although neither the facts nor the time have.
+    pub fn counts_ticks(&self) -> bool {
+        let under_way = |rebuild: &Rebuild| {
+            matches!(rebuild.status, RebuildStatus::Pending | RebuildStatus::Failed)
+        };
+        self.leases.iter().any(|lease| lease.kill_sent_tick.is_some())
+            || self.rebuilds.iter().any(under_way)
+            || !self.eligibility_reruns.is_empty()
+            || !self.close_requested.is_empty()
+    }
+}
+
 /// One fixer's exclusive, timed right to a subject.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Lease {
@@ -75,6 +89,13 @@ pub struct Lease {
     pub revoked: bool,
     #[serde(default)]
     pub stuck: bool,
+}
+
+impl Lease {
+    /// When it runs out, given that time spent queued does not count.
+    pub fn deadline(&self, waited_seconds: u32) -> Time {
+        after(self.deadline_at, seconds(waited_seconds))
+    }
 }
 
 /// The kind of work that a fixer is sent to do.
@@ -152,6 +173,40 @@ pub struct PrRecord {
     pub update_heads: Vec<Sha>,
     #[serde(default)]
     pub stale_refreshes: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unverified: Option<UnverifiedHead>,
+}
+
+impl PrRecord {
+    pub fn new(pr: PrKey) -> Self {
+        Self {
+            pr,
+            outcome: None,
+            reason: OutcomeReason::None,
+            blocker_fingerprint: Fingerprint::default(),
+            awaiting_head: None,
+            attempt_red_checks: Vec::new(),
+            ladder_index: 0,
+            parked_head: None,
+            parked_fingerprint: Fingerprint::default(),
+            rerun_heads: Vec::new(),
+            update_heads: Vec::new(),
+            stale_refreshes: 0,
+            unverified: None,
+        }
+    }
+
+    /// Whether its park holds for the PR as it is now.
+    pub fn is_parked(&self, pr: &Pr) -> bool {
+        self.parked_head == Some(pr.head_sha) && self.parked_fingerprint == pr.fingerprint()
+    }
+}
+
+/// A head that a fixer left without a verified result. It is not merged.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct UnverifiedHead {
+    pub head_sha: Sha,
+    pub since: Time,
 }
 
 /// A cluster that the engine has adopted: one key, one fixer, one budget.
@@ -177,6 +232,66 @@ pub struct Cause {
     pub parked_until: Option<Time>,
     /// The dedupe key of the latest park, also after that park has ended.
     pub escalated: Option<String>,
+    /// The checks that have failed on the base as the members do.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub base_checks: Vec<CheckName>,
+    /// Those checks pass again, which counts as a merged fix until the members are graded.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fixed_on_base: bool,
+    /// The start of the wait on the fix, and then of that on the grades.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiting_since: Option<Time>,
+    /// The last tick in which it formed or was active.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_live_at: Option<Time>,
+}
+
+impl Cause {
+    /// A record with no members and no history.
+    pub fn new(key: CauseKey) -> Self {
+        Self {
+            repo: key.repo.clone(),
+            key,
+            members: Vec::new(),
+            pairs: Vec::new(),
+            attempts: 0,
+            spawn_failures: 0,
+            outcome: None,
+            reason: OutcomeReason::None,
+            fix_ref: None,
+            fix_head: None,
+            rerun_at: None,
+            rerun_heads: Vec::new(),
+            parked_until: None,
+            escalated: None,
+            base_checks: Vec::new(),
+            fixed_on_base: false,
+            waiting_since: None,
+            last_live_at: None,
+        }
+    }
+
+    /// Whether it waits on a fix, or on the members' grades after one.
+    pub fn has_fix(&self) -> bool {
+        self.fixed_on_base || self.outcome == Some(Outcome::CauseFixSubmitted)
+    }
+
+    /// Whether a fixer or a fix is on its way, so that the members need none of their own.
+    pub fn is_working(&self, leased: bool) -> bool {
+        self.has_fix() || (leased && self.outcome != Some(Outcome::CauseNotShared))
+    }
+
+    /// When the wait on its fix or its grades turns into a park.
+    pub fn wait_ends(&self, policy: &Policy) -> Option<Time> {
+        Some(after(self.waiting_since?, policy.fix_wait())).filter(|_| policy.extended_rules)
+    }
+
+    /// Until when what it has spent is remembered, should it not form again.
+    pub fn remembered_until(&self, policy: &Policy) -> Option<Time> {
+        let has_spent = self.attempts > 0 || self.spawn_failures > 0;
+        Some(after(self.last_live_at?, policy.park()))
+            .filter(|_| has_spent && policy.extended_rules)
+    }
 }
 
 /// A check and the way it fails.
@@ -222,7 +337,7 @@ pub struct Uncovered {
 }
 
 /// A rerun that a PR is owed once its companion has merged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct EligibilityRerun {
     pub pr: PrKey,
     pub companion: PrKey,

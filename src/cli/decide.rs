@@ -1,0 +1,57 @@
+//! `redwatch decide`: facts in, decisions out, and nothing else touched.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::path::PathBuf;
+
+use color_eyre::eyre::eyre;
+
+use super::Failure;
+use crate::engine::{FactsReader, ReadError, decide};
+use crate::text::harmless;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file with one or more facts documents, or - for standard input
+    file: PathBuf,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let (name, source): (_, Box<dyn Read>) = if args.file.as_os_str() == "-" {
+        ("standard input".into(), Box::new(io::stdin().lock()))
+    } else {
+        let name = args.file.display().to_string();
+        let unopened = |error| {
+            Failure::usage(format!(
+                "cannot open {name}: {error}; name a facts file, or - for standard input"
+            ))
+        };
+        let file = File::open(&args.file).map_err(unopened)?;
+        (name, Box::new(file))
+    };
+    let mut reader = FactsReader::new(source);
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    for number in 1u64.. {
+        let facts = match reader.read() {
+            Ok(Some(facts)) => facts,
+            Ok(None) if number > 1 => break,
+            Ok(None) => {
+                return Err(Failure::usage(format!(
+                    "{name} is empty; it should hold a facts document"
+                )));
+            }
+            Err(ReadError::Io(error)) => return Err(eyre!("cannot read {name}: {error}").into()),
+            Err(error) if number == 1 => return Err(Failure::usage(format!("{name}: {error}"))),
+            Err(error) => {
+                return Err(Failure::usage(format!("{name}, document {number}: {error}")));
+            }
+        };
+        for field in reader.unknown_fields() {
+            _ = writeln!(io::stderr(), "redwatch: ignoring the unknown field {}", harmless(&field));
+        }
+        serde_json::to_writer(&mut out, &decide(&facts)).map_err(io::Error::from)?;
+        out.write_all(b"\n")?;
+        out.flush()?;
+    }
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! Companions: change-control PRs that must match their members' heads before they merge.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+use super::Tick;
+use crate::engine::*;
+
+/// What has become of the rebuilds of one companion.
+#[derive(Default, Clone)]
+struct Rebuilt {
+    pending: bool,
+    /// The replacement that the first to succeed names.
+    succeeded: Option<Option<PrKey>>,
+}
+
+/// The PRs that are owed a companion, each with the repo that it belongs in.
+type Owed = BTreeMap<PrKey, Repo>;
+
+impl<'a> Tick<'a> {
+    pub(super) fn tend_companions(&mut self) {
+        let facts = self.facts;
+        self.pay_eligibility_reruns();
+        self.advance_rebuilds();
+
+        let rebuilt = self.rebuilds_by_companion();
+        let asked_to_close: HashSet<_> = facts.state.close_requested.iter().collect();
+        let uncovered = facts.state.uncovered.iter();
+        let mut owed: Owed =
+            uncovered.map(|owed| (owed.pr.clone(), owed.target_repo.clone())).collect();
+        let mut carried = HashSet::default();
+        let open = facts.companions.iter().filter(|companion| companion.state == PrState::Open);
+        for companion in open.sorted_by_key(|companion| &companion.pr) {
+            let rebuilt = rebuilt.get(&companion.pr).cloned().unwrap_or_default();
+            let verdict = self.judge_companion(companion, &rebuilt, &mut owed);
+            if matches!(verdict, Verdict::Superseded | Verdict::Close) {
+                self.close(
+                    companion,
+                    rebuilt.succeeded.flatten(),
+                    asked_to_close.contains(&companion.pr),
+                );
+            } else {
+                carried.extend(&companion.members);
+                self.covered_by
+                    .extend(companion.members.iter().map(|member| (&member.pr, &companion.pr)));
+            }
+            self.out
+                .companion_verdicts
+                .push(CompanionVerdict { companion: companion.pr.clone(), verdict });
+        }
+        owed.retain(|pr, target| self.stays_uncovered(pr, target, &carried));
+
+        let next = &mut self.out.next_state;
+        next.uncovered =
+            owed.into_iter().map(|(pr, target_repo)| Uncovered { pr, target_repo }).collect();
+        next.eligibility_reruns.sort();
+        next.eligibility_reruns.dedup();
+    }
+
+    /// Runs the members of a companion that has merged again, so that their checks see it.
+    fn pay_eligibility_reruns(&mut self) {
+        for debt in self.facts.state.eligibility_reruns.iter().sorted() {
+            let merged =
+                self.index.companion(&debt.companion).is_some_and(|it| it.state == PrState::Merged);
+            if [&debt.pr, &debt.companion].iter().any(|pr| self.index.unread.contains(&pr.repo)) {
+                self.out.next_state.eligibility_reruns.push(debt.clone());
+            } else if merged && self.index.open_pr(&debt.pr).is_some() {
+                _ = self.write(Action::EligibilityRerun { subject: debt.pr.clone() });
+            }
+        }
+    }
+
+    fn rebuilds_by_companion(&self) -> HashMap<PrKey, Rebuilt> {
+        let mut by_companion = HashMap::<_, Rebuilt>::default();
+        for rebuild in self.rebuilds.values() {
+            let Some(old) = rebuild.old_companion.clone() else { continue };
+            let rebuilt = by_companion.entry(old).or_default();
+            rebuilt.pending |= rebuild.status == RebuildStatus::Pending;
+            if rebuild.status == RebuildStatus::Succeeded {
+                rebuilt.succeeded.get_or_insert_with(|| rebuild.replacement.clone());
+            }
+        }
+        by_companion
+    }
+
+    fn judge_companion(
+        &mut self,
+        companion: &Companion,
+        rebuilt: &Rebuilt,
+        owed: &mut Owed,
+    ) -> Verdict {
+        let readable = |pr: &PrKey| !self.index.unread.contains(&pr.repo);
+        let members = companion
+            .members
+            .iter()
+            .map(|member| self.index.pr(&member.pr).filter(|pr| readable(&pr.pr)));
+        let Some(members) = members.collect::<Option<Vec<_>>>().filter(|_| readable(&companion.pr))
+        else {
+            return Verdict::Wait;
+        };
+        let eligible: Vec<_> =
+            members.iter().filter(|pr| pr.is_eligible()).map(|pr| pr.pinned()).collect();
+        let mut suspended =
+            members.iter().filter(|pr| pr.is_open() && !pr.collaborator && !pr.is_eligible());
+        if rebuilt.succeeded.is_some() && !rebuilt.pending {
+            Verdict::Superseded
+        } else if !eligible.is_empty() && eligible != companion.members {
+            let verdict = self.rebuild(companion, eligible);
+            if verdict == Verdict::Rebuild {
+                owed.extend(suspended.map(|pr| (pr.pr.clone(), companion.pr.repo.clone())));
+            }
+            verdict
+        } else if rebuilt.pending {
+            Verdict::PendingRebuild
+        } else if !eligible.is_empty() {
+            self.land(companion)
+        } else if suspended.next().is_some() {
+            Verdict::Wait
+        } else {
+            Verdict::Close
+        }
+    }
+
+    fn rebuild(&mut self, companion: &Companion, mut members: Vec<Member>) -> Verdict {
+        members.sort();
+        let key = rebuild_key(&companion.pr.repo, &members);
+        match self.rebuilds.get(&key).map(|known| known.status) {
+            Some(RebuildStatus::Pending) => Verdict::PendingRebuild,
+            Some(_) => Verdict::RebuildAlreadyRequested,
+            None if members.iter().any(|member| self.lease_on(&member.pr).is_some()) => {
+                Verdict::RebuildHeldByLease
+            }
+            None => {
+                self.request_rebuild(key, &companion.pr.repo, members, Some(&companion.pr));
+                Verdict::Rebuild
+            }
+        }
+    }
+
+    /// The verdict on a companion that matches its members.
+    fn land(&mut self, companion: &Companion) -> Verdict {
+        match companion.ci {
+            Ci::Green if self.is_unverified(&companion.pr) => Verdict::Wait,
+            Ci::Green => {
+                let merge =
+                    Action::Merge { subject: companion.pr.clone(), head_sha: companion.head_sha };
+                if self.write(merge).is_ok() {
+                    let debt = |member: &Member| EligibilityRerun {
+                        pr: member.pr.clone(),
+                        companion: companion.pr.clone(),
+                    };
+                    self.out
+                        .next_state
+                        .eligibility_reruns
+                        .extend(companion.members.iter().map(debt));
+                }
+                Verdict::Merge
+            }
+            Ci::Red => {
+                self.send_fixer(companion, BriefClass::CompanionRed);
+                Verdict::CompanionRed
+            }
+            Ci::Pending => Verdict::CiPending,
+        }
+    }
+
+    fn close(&mut self, companion: &Companion, replacement: Option<PrKey>, asked_before: bool) {
+        let subject = companion.pr.clone();
+        if asked_before {
+            self.send_fixer(companion, BriefClass::CompanionOrphan);
+        } else if self.write(Action::CompanionClose { subject, replacement }).is_err() {
+            return;
+        }
+        self.out.next_state.close_requested.push(companion.pr.clone());
+    }
+
+    fn send_fixer(&mut self, companion: &Companion, class: BriefClass) {
+        if self.lease_on(&companion.pr).is_none() {
+            _ = self.dispatch_pr((&companion.pr, companion.head_sha), class, &[]);
+        }
+    }
+
+    /// Requests a companion for an uncovered PR alone, or says that it must wait longer.
+    fn stays_uncovered(&mut self, key: &PrKey, target: &Repo, carried: &HashSet<&Member>) -> bool {
+        if self.index.unread.contains(&key.repo) || self.index.unread.contains(target) {
+            return true;
+        }
+        let Some(pr) = self.index.open_pr(key) else { return false };
+        if !pr.is_eligible() || self.lease_on(key).is_some() {
+            return true;
+        }
+        let members = vec![pr.pinned()];
+        let key = rebuild_key(target, &members);
+        if !carried.contains(&members[0]) && !self.rebuilds.contains_key(&key) {
+            self.request_rebuild(key, target, members, None);
+        }
+        false
+    }
+}
