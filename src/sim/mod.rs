@@ -1,1 +1,15 @@
-//! A simulated world, for the demo and the tests.
+//! A simulated GitHub: repos, pull requests and checks that run on a [`Clock`](crate::clock::Clock).
+//!
+//! The demo, the tests' fake server and the long simulations all play in this one world.
+
+mod ci;
+mod defect;
+mod forge;
+mod model;
+mod view;
+mod world;
+
+pub use defect::Defect;
+pub use forge::{SimForge, WriteFault};
+pub use model::*;
+pub use world::{Refusal, World};

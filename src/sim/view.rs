@@ -1,0 +1,219 @@
+//! The world as a poller would report it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::{Commit, Defect, Project, Pull, Reporter, Run};
+use crate::engine::{PrKey, PrState, Repo, RerunRun, Time};
+use crate::evidence::{Evidence, Rules};
+use crate::fleet::{
+    Activity, Branch, Check, Coverage, FailureReport, Head, Log, Outcome, PullRequest, Repository,
+    Workflow,
+};
+
+/// How many logs' evidence is remembered.
+const REMEMBERED: usize = 4096;
+
+/// Reads repos, and hands back the same `Arc` for whatever has not changed.
+pub(super) struct Viewer {
+    rules: Arc<Rules>,
+    pub tracked: BTreeSet<PrKey>,
+    /// How long after its check a log arrives.
+    pub log_delay: TimeDelta,
+    /// When the first of the awaited logs arrives.
+    pub next_log: Option<Time>,
+    pub now: Time,
+    evidence: HashMap<(Defect, u64), Arc<Evidence>>,
+}
+
+/// A reading, and what it was read from.
+pub(super) struct Seen {
+    pub project: Arc<Project>,
+    pub repository: Arc<Repository>,
+}
+
+impl Viewer {
+    pub fn new(rules: Arc<Rules>, now: Time) -> Self {
+        let (tracked, evidence) = Default::default();
+        Self { rules, tracked, log_delay: TimeDelta::zero(), next_log: None, now, evidence }
+    }
+
+    pub fn repository(&mut self, repo: &Repo, project: &Project, last: Option<&Seen>) -> Repository {
+        if let Some(why) = &project.unreadable {
+            let known = last.map(|last| Repository::clone(&last.repository)).unwrap_or_default();
+            let coverage = Coverage::Unread(why.clone());
+            return Repository { watched: project.watched, coverage, ..known };
+        }
+        let mut prs = BTreeMap::new();
+        for (number, pull) in &project.pulls {
+            let tracked = self.tracked.contains(&repo.pr(*number));
+            if !(tracked || project.watched && pull.state == PrState::Open) {
+                continue;
+            }
+            let unchanged = last.and_then(|last| {
+                let (was, read) = (last.project.pulls.get(number)?, last.repository.prs.get(number)?);
+                let same = Arc::ptr_eq(was, pull)
+                    && last.repository.coverage == Coverage::Complete
+                    && read.activity.is_some() == tracked
+                    && read.merge_status == project.merge_status(pull);
+                (same && !awaits_log(&read.head)).then(|| read.clone())
+            });
+            let read = || Arc::new(self.pull_request(repo, project, pull, tracked));
+            prs.insert(*number, unchanged.unwrap_or_else(read));
+        }
+        let bases = prs.values().map(|pr| &pr.base_branch).chain([&project.default_branch]).unique();
+        let branches = bases.filter_map(|name| {
+            let tip = project.branch(name)?;
+            let known = last.and_then(|last| last.repository.branches.get(name));
+            let branch = self.branch(repo, project, tip);
+            let known = known.filter(|known| ***known == branch).cloned();
+            Some((name.clone(), known.unwrap_or_else(|| Arc::new(branch))))
+        });
+        let merged = project.pulls.values().filter(|pull| pull.state == PrState::Merged);
+        Repository {
+            watched: project.watched,
+            branches: branches.collect(),
+            confirmed_at: Some(self.now),
+            coverage: Coverage::Complete,
+            default_branch: project.default_branch.clone(),
+            merges: Some(merged.map(|pull| pull.updated_at).sorted().rev().collect()),
+            prs,
+        }
+    }
+
+    fn branch(&mut self, repo: &Repo, project: &Project, tip: &Arc<Commit>) -> Branch {
+        let is_default = Arc::ptr_eq(tip, &project.tip);
+        let older = project.history.iter().filter(|_| is_default && !tip.is_green());
+        let history = older.take_while_inclusive(|commit| !commit.is_green());
+        Branch {
+            required: Some(if is_default { project.required.clone() } else { Vec::new() }),
+            tip: self.head(repo, tip),
+            history: history.map(|commit| self.head(repo, commit)).collect(),
+        }
+    }
+
+    fn pull_request(
+        &mut self,
+        repo: &Repo,
+        project: &Project,
+        pull: &Pull,
+        tracked: bool,
+    ) -> PullRequest {
+        let proposal = &pull.proposal;
+        let reruns = pull.head.workflow_runs.iter().filter(|run| run.attempt > 1).map(|run| {
+            RerunRun { run_id: run.id, head_sha: pull.head.sha, created_at: run.attempt_started_at }
+        });
+        let activity = || Activity { ref_updates: pull.ref_updates.clone(), reruns: reruns.collect() };
+        PullRequest {
+            number: pull.number,
+            title: proposal.title.clone(),
+            url: pull.url(repo),
+            author: Some(proposal.author.clone()),
+            state: pull.state,
+            draft: proposal.draft,
+            created_at: pull.created_at,
+            updated_at: pull.updated_at,
+            head_branch: pull.head_branch.clone(),
+            base_branch: pull.base_branch.clone(),
+            from_fork: proposal.fork,
+            labels: proposal.labels.clone(),
+            merge_status: project.merge_status(pull),
+            review: proposal.review,
+            auto_merge: pull.auto_merge,
+            head: self.head(repo, &pull.head),
+            activity: tracked.then(activity),
+        }
+    }
+
+    fn head(&mut self, repo: &Repo, commit: &Commit) -> Head {
+        let checks = commit.newest_runs().map(|run| {
+            let same_job = |other: &&Run| other.superseded && other.job.name == run.job.name;
+            let place = commit.workflow_runs.iter().position(|it| Some(it.id) == run.workflow_run);
+            let outcome = run.outcome();
+            let reports = outcome.failed() || outcome == Outcome::Cancelled;
+            Check {
+                name: run.job.name.clone(),
+                outcome,
+                failed_before: commit.runs.iter().filter(same_job).any(|it| it.outcome().failed()),
+                workflow: place.and_then(|place| place.try_into().ok()),
+                failure: reports.then(|| Box::new(self.report(repo, run))),
+            }
+        });
+        let workflows = commit.workflow_runs.iter().map(|run| Workflow {
+            name: run.name.clone(),
+            run_id: run.id,
+            attempt: run.attempt,
+            outcome: commit.outcome_of(run),
+            hidden: run.stalled.is_some(),
+        });
+        Head {
+            sha: commit.sha,
+            committed_at: commit.at,
+            checks: checks.sorted_by(|a, b| a.name.cmp(&b.name)).collect(),
+            workflows: workflows.collect(),
+            complete: true,
+        }
+    }
+
+    fn report(&mut self, repo: &Repo, run: &Run) -> FailureReport {
+        FailureReport {
+            id: (run.job.reporter != Reporter::Status).then_some(run.id),
+            url: Some(run.url(repo)),
+            finished_at: Some(run.ends_at),
+            annotations: run.annotations(),
+            summary: run.summary().map(Into::into),
+            log: self.log(run),
+        }
+    }
+
+    fn log(&mut self, run: &Run) -> Log {
+        let says_enough = |message: &Arc<str>| self.rules.read_text(message).signature.is_some();
+        let Some(defect) = run.defect().filter(|defect| {
+            run.workflow_run.is_some()
+                && defect.outcome.failed()
+                && !defect.message.as_ref().is_some_and(says_enough)
+        }) else {
+            return Log::NotNeeded;
+        };
+        let arrives_at = run.ends_at + self.log_delay;
+        if self.now < arrives_at {
+            self.next_log = Some(self.next_log.map_or(arrives_at, |next| next.min(arrives_at)));
+            return Log::Awaited;
+        }
+        let key = (defect.clone(), if defect.varies() { run.id } else { 0 });
+        if let Some(evidence) = self.evidence.get(&key) {
+            return Log::Read(evidence.clone());
+        }
+        let Some(log) = run.log() else { return Log::Unreadable("the log has expired".into()) };
+        let mut scanner = self.rules.scanner();
+        scanner.feed(log.as_bytes());
+        if self.evidence.len() >= REMEMBERED {
+            self.evidence.clear();
+        }
+        Log::Read(self.evidence.entry(key).or_insert(Arc::new(scanner.finish())).clone())
+    }
+}
+
+fn awaits_log(head: &Head) -> bool {
+    let mut reports = head.checks.iter().filter_map(|check| check.failure.as_ref());
+    reports.any(|report| report.log == Log::Awaited)
+}
+
+impl Pull {
+    pub fn url(&self, repo: &Repo) -> String {
+        format!("https://github.example/{repo}/pull/{}", self.number)
+    }
+}
+
+impl Run {
+    pub fn url(&self, repo: &Repo) -> String {
+        match self.workflow_run {
+            Some(run) => format!("https://github.example/{repo}/actions/runs/{run}/job/{}", self.id),
+            None => format!("https://ci.example/{repo}/{}", self.id),
+        }
+    }
+}
