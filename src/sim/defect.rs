@@ -14,7 +14,7 @@ const EXIT_CODE: &str = "Process completed with exit code 1.";
 const VOLATILE: &str = "{id}";
 
 /// A flaw in the code, or in the machines that test it.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Defect {
     /// The job that it fails. Among shards such as `test (1/3)`, `test` fails one, by commit.
     pub check: CheckName,

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::{Commit, Defect, Project, Pull, Reporter, Run};
+use super::{Commit, Project, Pull, Reporter, Run};
 use crate::engine::{PrKey, PrState, Repo, RerunRun, Time};
 use crate::evidence::{Evidence, Rules};
 use crate::fleet::{
@@ -27,7 +27,7 @@ pub(super) struct Viewer {
     /// When the first of the awaited logs arrives.
     pub next_log: Option<Time>,
     pub now: Time,
-    evidence: HashMap<(Defect, u64), Arc<Evidence>>,
+    evidence: HashMap<(Option<Arc<str>>, u64), Arc<Evidence>>,
 }
 
 /// A reading, and what it was read from.
@@ -184,7 +184,7 @@ impl Viewer {
             self.next_log = Some(self.next_log.map_or(arrives_at, |next| next.min(arrives_at)));
             return Log::Awaited;
         }
-        let key = (defect.clone(), if defect.varies() { run.id } else { 0 });
+        let key = (defect.output.clone(), if defect.varies() { run.id } else { 0 });
         if let Some(evidence) = self.evidence.get(&key) {
             return Log::Read(evidence.clone());
         }
