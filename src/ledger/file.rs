@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use sha2::{Digest, Sha256};
-
-use super::{Compose, Ledger, LedgerError, LedgerStore};
+use super::{Compose, Ledger, LedgerError, LedgerStore, Seen};
 use crate::clock::Clock;
 use crate::home::Home;
 use crate::text::decoded;
@@ -24,8 +22,7 @@ const TIMESTAMP_GRAIN: Duration = Duration::from_millis(20);
 
 pub struct FileLedger {
     path: PathBuf,
-    /// Exists once any process of this user has seen the file.
-    marker: PathBuf,
+    seen: Seen,
     clock: Clock,
     reading: Mutex<Reading>,
 }
@@ -33,7 +30,6 @@ pub struct FileLedger {
 /// What has been read of the file.
 #[derive(Default)]
 struct Reading {
-    seen: bool,
     /// While the file has this version it need not be opened.
     version: Option<Version>,
     /// The lines that have ended, with the length and checksum of their text.
@@ -63,9 +59,8 @@ impl FileLedger {
     /// Touches nothing. The first write makes the file.
     pub fn new(path: &Path, home: &Home, clock: Clock) -> Self {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-        let digest = Sha256::digest(path.as_os_str().as_encoded_bytes());
-        let marker = home.ledgers_seen().join(const_hex::encode(&digest[..8]));
-        Self { path, marker, clock, reading: Mutex::default() }
+        let seen = Seen::new(home, &path.to_string_lossy());
+        Self { path, seen, clock, reading: Mutex::default() }
     }
 
     fn reading(&self) -> std::sync::MutexGuard<'_, Reading> {
@@ -74,7 +69,7 @@ impl FileLedger {
 
     fn refresh(&self, reading: &mut Reading) -> io::Result<()> {
         // Asked first, since another process makes the file and then the marker.
-        let seen = reading.seen || self.marker.exists();
+        let seen = self.seen.before();
         let meta = match fs::metadata(&self.path) {
             Err(error) if error.kind() == ErrorKind::NotFound && !seen => return Ok(()),
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -110,11 +105,7 @@ impl FileLedger {
             reading.read(file)?;
             reading.version = (!fresh).then(|| Version::of(&meta));
         }
-        if !std::mem::replace(&mut reading.seen, true) && !self.marker.exists() {
-            // A home that cannot be written must not keep anyone from reading.
-            let name = self.path.as_os_str().as_encoded_bytes();
-            make_folder_for(&self.marker).and_then(|()| fs::write(&self.marker, name)).ok();
-        }
+        self.seen.note();
         Ok(())
     }
 
@@ -122,11 +113,9 @@ impl FileLedger {
     fn lock(&self) -> io::Result<File> {
         loop {
             // Reading first keeps the time under the lock short, and refuses a ledger that is lost.
-            let mut reading = self.reading();
-            self.refresh(&mut reading)?;
-            let create = !reading.seen;
-            drop(reading);
-            make_folder_for(&self.path)?;
+            self.refresh(&mut self.reading())?;
+            self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            let create = !self.seen.before();
             let file = File::options().read(true).append(true).create(create).open(&self.path)?;
             wait_for_lock(WRITER_PATIENCE, || file.try_lock())?;
             if self.names(&file) {
@@ -208,7 +197,7 @@ impl Reading {
         if checksum((&mut text).take(self.length))?
             != (self.length, self.checksum.clone().finalize())
         {
-            *self = Self { seen: self.seen, ..Self::default() };
+            *self = Self::default();
             return self.read(file);
         }
         if self.length == 0 && text.fill_buf()?.iter().take(64).any(|&byte| byte == 0) {
@@ -256,10 +245,6 @@ fn encoded_like(file: &File, text: String) -> Vec<u8> {
         Ok([0xfe, 0xff]) => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
         _ => text.into_bytes(),
     }
-}
-
-fn make_folder_for(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
 fn wait_for_lock(

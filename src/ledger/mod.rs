@@ -11,6 +11,7 @@ mod index;
 mod meaning;
 mod row;
 mod rows;
+mod seen;
 mod standing;
 mod target;
 
@@ -21,6 +22,7 @@ pub use file::FileLedger;
 pub use index::RowProblem;
 pub use row::{Kind, Row, stamp_text};
 pub use rows::Ledger;
+pub(crate) use seen::Seen;
 pub use standing::{Ack, Escalation, Order, Release, Standing};
 pub use target::{BadTarget, RepoName, Target};
 

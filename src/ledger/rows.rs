@@ -6,7 +6,7 @@ use imbl::Vector;
 use itertools::Itertools;
 
 use super::index::{Index, RowProblem};
-use super::row::{Row, looks_like_row};
+use super::row::{Row, looks_like_row, parse_stamp};
 use crate::engine::Time;
 
 /// How many rows lie between two saved copies of the index.
@@ -97,6 +97,12 @@ impl Ledger {
     /// A row by its index, counted from 0.
     pub fn row(&self, index: usize) -> Option<&Row> {
         self.rows.get(index)
+    }
+
+    /// Whether a name is some row's id, or opens with a stamp as ids do.
+    pub fn is_id(&self, name: &str) -> bool {
+        let stamp = name.split_inclusive('Z').next().and_then(parse_stamp);
+        stamp.is_some() || self.index.with_id(name).next().is_some()
     }
 
     /// Oldest first.

@@ -3,8 +3,10 @@
 //! A store holds no rules. It is an SQLite file by default, and PostgreSQL for a team.
 
 mod cache;
+mod copy;
 mod history;
 mod packed;
+mod postgres;
 mod sqlite;
 
 use std::path::Path;
@@ -15,7 +17,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use cache::Cache;
+pub use copy::{Copied, CopyError, copy};
 pub use history::Series;
+pub use postgres::PostgresStore;
 pub use sqlite::SqliteStore;
 
 use crate::clock::Clock;
@@ -47,6 +51,10 @@ impl StoreError {
     }
 }
 
+fn too_new(version: impl std::fmt::Display) -> String {
+    format!("its schema has version {version}, from a newer redwatch; upgrade this one")
+}
+
 pub type Result<T, E = StoreError> = std::result::Result<T, E>;
 
 /// Every call has a time limit, and connects or reconnects by itself.
@@ -59,6 +67,15 @@ pub trait Store: Send + Sync {
     /// changes this is very cheap, and the same `Arc`.
     fn latest(&self) -> Result<Option<Arc<Picture>>>;
 
+    /// The state as last committed, for a standby.
+    fn state_bytes(&self) -> Result<Option<Vec<u8>>>;
+
+    /// Leaves a host's word for the leader, in place of its last. It needs no lead.
+    fn report(&self, host: &str, report: &[u8]) -> Result<()>;
+
+    /// The last report of each host, by name.
+    fn reports(&self) -> Result<Vec<(String, Vec<u8>)>>;
+
     /// Adds a picture to a history, which thins itself with age.
     fn record(&self, series: &Series, at: Time, picture: &Picture) -> Result<()>;
 
@@ -70,6 +87,16 @@ pub trait Store: Send + Sync {
 
     /// Where it is, for people.
     fn place(&self) -> String;
+}
+
+impl dyn Store + '_ {
+    pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        unpack_state(self.state_bytes()?)
+    }
+}
+
+fn unpack_state<T: DeserializeOwned>(bytes: Option<Vec<u8>>) -> Result<Option<T>> {
+    bytes.map(|bytes| packed::unpack(&bytes, "the controller's state")).transpose()
 }
 
 pub enum Lead {
@@ -94,7 +121,7 @@ pub trait Leader: Send + Sync {
 impl dyn Leader + '_ {
     /// The state as last committed, by this leader or an earlier one.
     pub fn load<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        self.load_bytes()?.map(|bytes| packed::unpack(&bytes, "the controller's state")).transpose()
+        unpack_state(self.load_bytes()?)
     }
 
     pub fn commit(&self, state: &impl Serialize) -> Result<()> {
@@ -118,10 +145,28 @@ impl Stores {
     /// Goes by `--ledger`, `REDWATCH_STORE` and the configuration. It does no I/O, so it fails only
     /// on a malformed address.
     pub fn open(config: &Config, home: &Home, ledger: Option<&Path>, clock: Clock) -> Result<Self> {
-        let local = Arc::new(SqliteStore::new(&home.store_file()));
-        let file =
-            ledger.or(config.ledger.as_deref()).map_or_else(|| home.ledger_file(), Into::into);
-        let ledger = Arc::new(FileLedger::new(&file, home, clock));
-        Ok(Self { store: local.clone(), local, ledger, shared: false })
+        let stores = Self::embedded(home, ledger.or(config.ledger.as_deref()), clock);
+        let Some(address) = team_address(config) else { return Ok(stores) };
+        let team = Self::team(&address, home)?;
+        Ok(if ledger.is_some() { Self { ledger: stores.ledger, ..team } } else { team })
     }
+
+    /// The SQLite store, with the named ledger file or else the home's.
+    pub fn embedded(home: &Home, ledger: Option<&Path>, clock: Clock) -> Self {
+        let local = Arc::new(SqliteStore::new(&home.store_file()));
+        let ledger = Arc::new(FileLedger::new(ledger.unwrap_or(&home.ledger_file()), home, clock));
+        Self { store: local.clone(), local, ledger, shared: false }
+    }
+
+    pub fn team(address: &str, home: &Home) -> Result<Self> {
+        let team = Arc::new(PostgresStore::new(address, home)?);
+        let local = Arc::new(SqliteStore::new(&home.store_file()));
+        Ok(Self { store: team.clone(), local, ledger: team, shared: true })
+    }
+}
+
+/// `REDWATCH_STORE`, or else the configured address. It may hold a password.
+pub fn team_address(config: &Config) -> Option<String> {
+    let is_set = |address: &String| !address.trim().is_empty();
+    std::env::var("REDWATCH_STORE").ok().filter(is_set).or(config.store.clone().filter(is_set))
 }

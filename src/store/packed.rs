@@ -55,29 +55,29 @@ pub struct Latest {
     /// Names the published picture, so that the store can leave out one that is here already.
     pub edition: i64,
     pulse: Option<Vec<u8>>,
-    pub picture: Option<Arc<Picture>>,
+    picture: Option<Result<Arc<Picture>>>,
 }
 
 impl Latest {
-    pub fn update(
-        &mut self,
-        edition: i64,
-        new: Option<Vec<u8>>,
-        pulse: Option<Vec<u8>>,
-    ) -> Result<()> {
+    pub fn picture(&self) -> Result<Option<Arc<Picture>>> {
+        self.picture.clone().transpose()
+    }
+
+    pub fn update(&mut self, edition: i64, published: Option<Vec<u8>>, pulse: Option<Vec<u8>>) {
         if edition != self.edition {
-            self.picture = new.map(|bytes| unpack(&bytes, "the latest picture")).transpose()?;
+            self.picture = published.map(|bytes| unpack(&bytes, "the latest picture"));
             (self.edition, self.pulse) = (edition, None);
         }
         if pulse != self.pulse
-            && let Some((bytes, picture)) = pulse.as_ref().zip(self.picture.as_mut())
+            && let (Some(bytes), Some(Ok(picture))) = (&pulse, &self.picture)
         {
-            let Pulse { read_at, polling, problems, controller } = unpack(bytes, "the heartbeat")?;
             let (facts, context) = (picture.facts.clone(), picture.context.clone());
-            *picture = Arc::new(Picture { facts, context, read_at, polling, problems, controller });
+            self.picture = Some(unpack(bytes, "the heartbeat").map(|pulse| {
+                let Pulse { read_at, polling, problems, controller } = pulse;
+                Arc::new(Picture { facts, context, read_at, polling, problems, controller })
+            }));
         }
         self.pulse = pulse;
-        Ok(())
     }
 }
 

@@ -11,7 +11,7 @@ pub enum Error {
     Sqlite(#[from] rusqlite::Error),
     #[error("{0}")]
     Io(#[from] std::io::Error),
-    #[error("its schema has version {0}, from a newer redwatch; upgrade this one")]
+    #[error("{}", crate::store::too_new(.0))]
     Newer(u32),
 }
 

@@ -25,6 +25,7 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE state (document BLOB);
     CREATE TABLE latest (edition INTEGER NOT NULL, picture BLOB);
     CREATE TABLE history (series TEXT, at INTEGER, picture BLOB NOT NULL, PRIMARY KEY (series, at));
+    CREATE TABLE reports (host TEXT PRIMARY KEY, report BLOB NOT NULL);
     INSERT INTO leader VALUES (0, '', 0, NULL);
     INSERT INTO state VALUES (NULL);
     INSERT INTO latest VALUES (0, NULL);
@@ -147,10 +148,26 @@ impl Store for SqliteStore {
             Ok(Some((version, db.query_row(changed, [latest.edition], |row| row.try_into())?)))
         })?;
         if let Some((version, (edition, picture, pulse))) = change {
-            latest.update(edition, picture, pulse)?;
+            latest.update(edition, picture, pulse);
             *read_at = version;
         }
-        Ok(latest.picture.clone())
+        latest.picture()
+    }
+
+    fn state_bytes(&self) -> Result<Option<Vec<u8>>> {
+        self.database.read(|db| Ok(state(db)?))
+    }
+
+    fn report(&self, host: &str, report: &[u8]) -> Result<()> {
+        let leave = "INSERT OR REPLACE INTO reports VALUES (?, ?)";
+        self.database.write(|db| Ok(db.execute(leave, params![host, report]).map(drop)?))
+    }
+
+    fn reports(&self) -> Result<Vec<(String, Vec<u8>)>> {
+        self.database.read(|db| {
+            let mut all = db.prepare_cached("SELECT host, report FROM reports ORDER BY host")?;
+            Ok(all.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?)
+        })
     }
 
     fn record(&self, Series(series): &Series, at: Time, picture: &Picture) -> Result<()> {
@@ -198,6 +215,10 @@ impl Store for SqliteStore {
     }
 }
 
+fn state(db: &Connection) -> rusqlite::Result<Option<Vec<u8>>> {
+    db.query_row("SELECT document FROM state", [], |row| row.get(0))
+}
+
 struct SqliteLeader {
     database: Database,
     lock: File,
@@ -221,7 +242,7 @@ impl SqliteLeader {
 
 impl Leader for SqliteLeader {
     fn load_bytes(&self) -> Result<Option<Vec<u8>>> {
-        self.fenced(|db| db.query_row("SELECT document FROM state", [], |row| row.get(0)))
+        self.fenced(|db| state(db))
     }
 
     fn commit_bytes(&self, state: &[u8]) -> Result<()> {

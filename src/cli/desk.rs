@@ -1,0 +1,182 @@
+//! What the commands that write rows have in common.
+
+use std::cell::OnceCell;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+
+use super::Failure;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::engine::CauseKey;
+use crate::github::Targets;
+use crate::home::Home;
+use crate::ledger::{Command, Lane, LedgerError, Refusal, RepoName, Row, Standing, Target};
+use crate::picture::{ControllerReport, Picture};
+use crate::store::{Series, Stores};
+use crate::text::{harmless, span};
+
+/// A controller that has missed this many heartbeats is not counted on.
+const MISSED_HEARTBEATS: u32 = 3;
+
+#[derive(clap::Args)]
+pub struct LedgerArg {
+    /// Use this ledger file in place of the usual ledger
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
+}
+
+pub struct Desk {
+    pub stores: Stores,
+    config: Config,
+    /// Whether the ledger is the one that this store's controller reads unless told otherwise.
+    is_usual: bool,
+    published: OnceCell<Option<Arc<Picture>>>,
+}
+
+impl Desk {
+    pub fn open(LedgerArg { ledger }: &LedgerArg) -> Result<Self, Failure> {
+        let home = Home::find()?;
+        let config = Config::load(&home).map_err(Failure::usage)?;
+        let open =
+            |ledger| Stores::open(&config, &home, ledger, Clock::System).map_err(Failure::usage);
+        let stores = open(ledger.as_deref())?;
+        let is_usual = stores.ledger.place() == open(None)?.ledger.place();
+        Ok(Self { stores, config, is_usual, published: OnceCell::new() })
+    }
+
+    pub fn standing(&self) -> Result<Standing, Failure> {
+        Ok(self.stores.ledger.read()?.standing(Clock::System.now()))
+    }
+
+    /// Writes the rows, and prints their ids alone on the standard output, for scripts.
+    pub fn write(&self, command: &Command) -> Result<Vec<Row>, Failure> {
+        let lane = Lane::of_user(self.config.lane.as_deref());
+        let rows = self.stores.ledger.write(&lane, command).map_err(|error| match error {
+            LedgerError::Refused(Refusal::Invalid(_) | Refusal::NoReason) => Failure::usage(error),
+            LedgerError::Refused(Refusal::Claimed { .. }) => {
+                io::Error::other(format!("{error}; ask them, or pass --take-over")).into()
+            }
+            _ => error.into(),
+        })?;
+        rows.iter().try_for_each(|row| writeln!(io::stdout(), "{}", row.id()))?;
+        Ok(rows)
+    }
+
+    /// Says whether anything will act on a row about these targets.
+    pub fn tell_enforcement(&self, targets: &[Target]) {
+        match self.controller() {
+            Err(why_not) => tell(format!("Nothing enforces it: {why_not}.")),
+            Ok((picture, controller)) => {
+                let repos = &picture.context.repos;
+                let is_watched = |name: &&RepoName| repos.iter().any(|repo| name.matches(repo));
+                let (watched, others): (Vec<_>, _) =
+                    targets.iter().map(Target::repo).partition(is_watched);
+                let name = &controller.name;
+                if !others.is_empty() {
+                    let others = others.iter().join(", ");
+                    tell(format!("Nothing enforces it in {others}: {name} watches no such repo."));
+                }
+                if !watched.is_empty() || others.is_empty() {
+                    tell(format!("The controller {name} is running, and acts on it next."));
+                }
+            }
+        }
+    }
+
+    /// The controller that reads this ledger, or why there is none.
+    pub fn controller(&self) -> Result<(&Picture, &ControllerReport), String> {
+        if !self.is_usual {
+            return Err("no controller is known to read this ledger file".into());
+        }
+        let running = self.published().and_then(|it| Some((it, it.controller.as_ref()?)));
+        let (picture, controller) =
+            running.ok_or("no controller is running (`redwatch run` starts one)")?;
+        let silence = Clock::System.now() - controller.alive_at;
+        if silence.to_std().is_ok_and(|it| it > ControllerReport::HEARTBEAT * MISSED_HEARTBEATS) {
+            return Err(format!(
+                "the controller {} has been silent for {}",
+                controller.name,
+                span(silence)
+            ));
+        }
+        Ok((picture, controller))
+    }
+
+    fn published(&self) -> Option<&Picture> {
+        // A store that cannot be read must not keep a row from the ledger.
+        self.published.get_or_init(|| self.stores.store.latest().ok().flatten()).as_deref()
+    }
+
+    pub fn targets(&self, names: &[String]) -> Result<Vec<Target>, Failure> {
+        names.iter().map(|name| self.target(name.trim())).collect()
+    }
+
+    /// Also reads URLs, and causes shortened as the console shows them.
+    fn target(&self, name: &str) -> Result<Target, Failure> {
+        if name.contains("://") {
+            let repo = Targets::parse(&[name]).map_err(Failure::usage)?.list.iter().join("");
+            let number =
+                name.split_once("/pull/").and_then(|(_, rest)| rest.split(['/', '#', '?']).next());
+            return self.target(&number.map_or(repo.clone(), |number| format!("{repo}#{number}")));
+        }
+        if name.ends_with("/*") {
+            return Err(Failure::usage(format!(
+                "a row cannot name {name}; list the repos, or use --all"
+            )));
+        }
+        let is_short_key = |text: &str| {
+            let is_hex = text.bytes().all(|byte| byte.is_ascii_hexdigit());
+            is_hex && text.len() >= 4 && text.contains(|c: char| c.is_ascii_digit())
+        };
+        let short = name.strip_prefix("cause:").unwrap_or(name).parse();
+        let target = match short {
+            Ok(Target::Check(repo, start)) if is_short_key(&start) => {
+                self.complete(&repo, &start)?.into()
+            }
+            _ => name.parse().map_err(Failure::usage)?,
+        };
+        // With its checks, a cause is also matched by CLAIMs on those.
+        let mut causes = self.published().into_iter().flat_map(|it| &it.facts.state.causes);
+        let is_cause = matches!(target, Target::Cause(RepoName::Full(_), ..));
+        let known = causes.find(|cause| is_cause && target.overlaps(&Target::from(*cause)));
+        Ok(known.map_or(target, Target::from))
+    }
+
+    fn complete(&self, repo: &RepoName, start: &str) -> Result<CauseKey, Failure> {
+        let standing = self.standing()?;
+        let claimed = standing.claims.iter().flat_map(|claim| &claim.targets);
+        let claimed = claimed.filter_map(|target| target.to_string().parse().ok());
+        let watched = Series::watching(&self.config.repos);
+        let watched = self.stores.local.recall(&watched, Clock::System.now()).ok().flatten();
+        let pictured = self.published().into_iter().chain(&watched).flat_map(|picture| {
+            let causes = picture.facts.state.causes.iter().map(|cause| &cause.key);
+            causes.chain(picture.context.insights.keys())
+        });
+        let known =
+            standing.escalations.iter().map(|it| &it.cause).chain(pictured).cloned().chain(claimed);
+        let start = start.to_ascii_lowercase();
+        let fits = |key: &CauseKey| {
+            repo.matches(&key.repo) && key.signature.to_string().starts_with(&start)
+        };
+        known.filter(fits).unique().exactly_one().map_err(|found| {
+            let how_many =
+                if found.count() == 0 { "no known cause" } else { "more than one cause" };
+            let advice = "give its whole key, which `redwatch status` shows";
+            Failure::usage(format!("{repo}:{start} fits {how_many}; {advice}"))
+        })
+    }
+}
+
+/// A remark for the person at the terminal, apart from what a script reads.
+pub fn tell(remark: impl AsRef<str>) {
+    writeln!(io::stderr(), "{}", harmless(remark.as_ref())).ok();
+}
+
+pub fn parse_length(text: &str) -> Result<TimeDelta, String> {
+    let length = humantime::parse_duration(text).ok().and_then(|it| TimeDelta::from_std(it).ok());
+    length.ok_or_else(|| "write a duration such as 45m, 2h or 1d".into())
+}

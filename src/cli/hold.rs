@@ -1,0 +1,48 @@
+//! `redwatch hold`
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+
+use super::Failure;
+use super::desk::{Desk, LedgerArg, parse_length, tell};
+use crate::ledger::{Command, Target};
+use crate::text::span;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Repos (owner/name) or pull requests (owner/name#N), or their URLs
+    #[arg(value_name = "REPO|PR", required_unless_present = "all")]
+    targets: Vec<String>,
+    /// Hold every repo
+    #[arg(long, conflicts_with = "targets")]
+    all: bool,
+    /// Why, so that others know when to lift it
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+    /// How long, such as 2h [default: until it is released]
+    #[arg(long = "for", value_name = "DURATION", value_parser = parse_length)]
+    length: Option<TimeDelta>,
+    /// Also stop merges, reruns and branch updates, once the fixers have stopped
+    #[arg(long)]
+    drain: bool,
+    #[command(flatten)]
+    ledger: LedgerArg,
+}
+
+pub fn run(Args { targets, all, reason, length, drain, ledger }: Args) -> Result<(), Failure> {
+    let desk = Desk::open(&ledger)?;
+    let named = if all { vec![Target::ALL] } else { desk.targets(&targets)? };
+    let targets = named.clone();
+    desk.write(&if drain {
+        Command::Drain { targets, length, reason }
+    } else {
+        Command::Hold { targets, length, reason }
+    })?;
+    let what = if drain { "a drain of" } else { "a HOLD on" };
+    let names = if all { "all repos".into() } else { named.iter().join(", ") };
+    let end =
+        length.map_or("until it is released".into(), |length| format!("for {}", span(length)));
+    tell(format!("Wrote {what} {names}, {end}."));
+    desk.tell_enforcement(&named);
+    Ok(())
+}

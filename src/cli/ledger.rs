@@ -1,0 +1,130 @@
+//! `redwatch ledger`
+
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::Failure;
+use super::desk::{Desk, LedgerArg};
+use crate::clock::Clock;
+use crate::ledger::{Escalation, Ledger, Order, Row, Standing};
+use crate::text::{count, harmless, span};
+
+const ROWS_SHOWN: usize = 50;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the whole ledger in its text form, and nothing else
+    #[arg(long, conflicts_with_all = ["json", "last"])]
+    export: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// List only the last N rows [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    last: Option<usize>,
+    #[command(flatten)]
+    ledger: LedgerArg,
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    #[serde(flatten)]
+    standing: &'a Standing,
+    rows: Vec<&'a Row>,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let desk = Desk::open(&args.ledger)?;
+    let ledger = desk.stores.ledger.read()?;
+    let standing = ledger.standing(Clock::System.now());
+    let mut out = BufWriter::new(io::stdout().lock());
+    if args.export {
+        let is_shown = io::stdout().is_terminal();
+        for line in ledger.lines() {
+            writeln!(out, "{}", if is_shown { harmless(line) } else { (**line).into() })?;
+        }
+    } else if args.json {
+        let rows = ledger.rows().tail(args.last.unwrap_or(usize::MAX).min(ledger.len())).collect();
+        serde_json::to_writer(&mut out, &Listing { standing: &standing, rows })
+            .map_err(io::Error::from)?;
+        writeln!(out)?;
+    } else {
+        let rows = rows(&desk, &ledger, args.last.unwrap_or(ROWS_SHOWN));
+        for line in rows.into_iter().chain(summary(&desk, &standing)) {
+            writeln!(out, "{}", harmless(&line))?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+fn rows(desk: &Desk, ledger: &Ledger, most: usize) -> Vec<String> {
+    let first = ledger.len().saturating_sub(most);
+    let part = if first > 0 { format!(", of which the last {most}") } else { String::new() };
+    let mut lines =
+        vec![format!("{}: {}{part}", desk.stores.ledger.place(), count(ledger.len(), "row"))];
+    let width = ledger.line_count().to_string().len();
+    for (index, row) in (first..).map_while(|index| Some((index, ledger.row(index)?))) {
+        lines.push(format!("  {:>width$}  {row}", row.line));
+        lines.extend(ledger.continuation(index).map(|line| format!("  {:width$}  {line}", "")));
+    }
+    lines
+}
+
+/// It comes last, so that it is what stays on the screen.
+fn summary(desk: &Desk, standing: &Standing) -> Vec<String> {
+    let controller = desk.controller().map(|(_, controller)| controller);
+    let order = |kind: &str, order: &Order| {
+        let kind = if order.drain { "DRAIN" } else { kind };
+        let left = order
+            .until
+            .map_or("until released".into(), |it| format!("{} left", span(it - standing.at)));
+        let seen = match &controller {
+            Ok(controller) if controller.rows_seen > order.row => {
+                format!("seen by {}", controller.name)
+            }
+            _ => "written".into(),
+        };
+        let (targets, Order { lane, id, reason, .. }) = (order.targets.iter().join(", "), order);
+        format!("{kind:5} {targets}  by {lane}, {left}, {seen}  {id}  {reason}")
+    };
+    let escalation = |it: &Escalation| {
+        let ack = it
+            .ack
+            .as_ref()
+            .map_or("not acknowledged".into(), |ack| format!("acknowledged by {}", ack.lane));
+        format!(
+            "{}  parked {} more, {ack}  {}  {}",
+            it.cause,
+            span(it.until - standing.at),
+            it.id,
+            it.text
+        )
+    };
+    let holds = standing.holds.iter().map(|it| order("HOLD", it));
+    let in_force: Vec<_> =
+        holds.chain(standing.claims.iter().map(|it| order("CLAIM", it))).collect();
+    let parked =
+        standing.escalations.iter().filter(|it| it.released_at.is_none() && it.until > standing.at);
+    let title = match &controller {
+        _ if in_force.is_empty() => "No HOLD or CLAIM is in force.".into(),
+        Ok(_) => "In force".into(),
+        Err(why_not) => format!("In force, but nothing enforces them: {why_not}"),
+    };
+
+    let mut lines = Vec::new();
+    let mut section = |title: String, items: Vec<String>| {
+        lines.extend([String::new(), title]);
+        lines.extend(items.iter().map(|item| format!("  {}", item.trim_end())));
+    };
+    if standing.problem_count > 0 {
+        let problems = standing.problems.iter().map(ToString::to_string).collect();
+        section(count(standing.problem_count, "problem"), problems);
+    }
+    if parked.clone().next().is_some() {
+        section("Escalations".into(), parked.map(escalation).collect());
+    }
+    section(title, in_force);
+    lines
+}

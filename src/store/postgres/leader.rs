@@ -1,0 +1,162 @@
+//! Who leads.
+//!
+//! Each leader has an epoch, and its session holds an advisory lock named after that epoch. A standby
+//! begins the next epoch when that lock is free, which shows a dead leader at once, or when the
+//! leader has been silent for too long, which needs nothing from one that is paused or cut off.
+//! Every write is one statement that depends on the epoch, so a deposed leader changes nothing.
+
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use tokio_postgres::Row;
+use tokio_postgres::types::{ToSql, Type};
+
+use super::address::Address;
+use super::link::Link;
+use super::schema;
+use super::session::{Fault, Params, Session};
+use crate::picture::Picture;
+use crate::store::{Lead, Leader, Result, StoreError, history, packed};
+
+const WHO: &str =
+    "SELECT epoch, name, (extract(epoch FROM since) * 1e6)::bigint FROM redwatch.leader";
+/// A restart of the server frees every lock, so after one the leader is given time to come back.
+const TAKE_OVER: &str = "
+    UPDATE redwatch.leader
+    SET epoch = epoch + 1, name = $1, since = now(), heard_at = now(), patience = $2 * interval '1 second'
+    WHERE heard_at IS NULL
+        OR now() > greatest(heard_at, pg_postmaster_start_time()) + patience
+        OR (heard_at > pg_postmaster_start_time()
+            AND pg_try_advisory_xact_lock(hashtext('redwatch leader'), epoch))
+    RETURNING epoch, pg_advisory_lock(hashtext('redwatch leader'), epoch)::text";
+/// A session may take a lock that it holds, so this passes at no cost until it has to reconnect.
+const FENCE: &str = "epoch = $1 AND pg_try_advisory_lock(hashtext('redwatch leader'), $1)";
+
+pub fn bid(address: &Arc<Address>, name: &str, patience: Duration) -> Result<Lead> {
+    // Otherwise a session that the network has lost would keep its own leader from the lock.
+    let expire =
+        format!("SET idle_session_timeout = {}", patience.as_millis().min(i32::MAX as u128));
+    let mut link = Link::new(address.clone(), move |session| {
+        schema::pending(session)?;
+        session.run(&expire)
+    });
+    let seconds = patience.as_secs_f64();
+    let outcome = link.with(|session| {
+        Ok(
+            match session.rows(TAKE_OVER, &[(&name, Type::TEXT), (&seconds, Type::FLOAT8)])?.first()
+            {
+                Some(taken) => Ok(taken.try_get(0)?),
+                None => {
+                    let who = session.row(WHO, &[])?;
+                    Err(Lead::HeldBy {
+                        name: who.try_get(1)?,
+                        since: history::time(who.try_get(2)?),
+                    })
+                }
+            },
+        )
+    })?;
+    Ok(outcome.map_or_else(
+        |held| held,
+        |epoch| Lead::Taken(Box::new(PostgresLeader::new(link, epoch, patience))),
+    ))
+}
+
+struct PostgresLeader {
+    term: Arc<Term>,
+    /// Dropping it ends the thread that keeps the lead alive.
+    _alive: Sender<()>,
+}
+
+struct Term {
+    epoch: i32,
+    /// `None` once it has stepped down.
+    link: Mutex<Option<Link>>,
+}
+
+impl PostgresLeader {
+    fn new(link: Link, epoch: i32, patience: Duration) -> Self {
+        let term = Arc::new(Term { epoch, link: Some(link).into() });
+        let (_alive, dropped) = mpsc::channel();
+        let kept = term.clone();
+        thread::spawn(move || {
+            while dropped.recv_timeout(patience / 5) == Err(RecvTimeoutError::Timeout) {
+                // Whatever is wrong, the leader's own next call will say.
+                kept.fenced("", "SELECT FROM fence", &[]).ok();
+            }
+        });
+        Self { term, _alive }
+    }
+}
+
+impl Term {
+    /// Renews the lead, with `also` set on its row, and runs `rest`, which must select from `fence`.
+    /// Its values are numbered from `$2`.
+    fn fenced(&self, also: &str, rest: &str, values: &Params) -> Result<Row> {
+        let fence =
+            format!("UPDATE redwatch.leader SET heard_at = now() {also} WHERE {FENCE} RETURNING 1");
+        let sql = format!("WITH fence AS ({fence}) {rest}");
+        let values = [&[(&self.epoch as &(dyn ToSql + Sync), Type::INT4)], values].concat();
+        let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
+        let link = link.as_mut().ok_or_else(|| StoreError::Deposed("nobody".into()))?;
+        let address = link.address.clone();
+        link.with(|session| match session.rows(&sql, &values)?.pop() {
+            Some(row) => Ok(Ok(row)),
+            None => self.why_fenced(session, &address).map(Err),
+        })?
+    }
+
+    fn why_fenced(&self, session: &Session, address: &Address) -> Result<StoreError, Fault> {
+        let who = session.row(WHO, &[])?;
+        match who.try_get::<_, i32>(0)? {
+            epoch if epoch > self.epoch => Ok(StoreError::Deposed(who.try_get(1)?)),
+            epoch if epoch < self.epoch => Ok(StoreError::replaced(&address.place)),
+            _ => {
+                Err(Fault::Passing("this controller's last connection has yet to time out".into()))
+            }
+        }
+    }
+}
+
+const NOTIFY: &str = "SELECT pg_notify('redwatch_picture', '')::text FROM fence";
+
+impl Leader for PostgresLeader {
+    fn load_bytes(&self) -> Result<Option<Vec<u8>>> {
+        let row = self.term.fenced("", "SELECT document FROM redwatch.state, fence", &[])?;
+        row.try_get(0).map_err(|error| StoreError::Unusable(error.to_string()))
+    }
+
+    fn commit_bytes(&self, state: &[u8]) -> Result<()> {
+        let commit = "UPDATE redwatch.state SET document = $2 FROM fence RETURNING 1";
+        self.term.fenced("", commit, &[(&state, Type::BYTEA)]).map(drop)
+    }
+
+    fn publish(&self, picture: &Picture) -> Result<()> {
+        let (edition, picture) = (packed::new_edition(), packed::pack(picture)?);
+        let publish = format!(
+            ", published AS (UPDATE redwatch.latest SET edition = $2, picture = $3 FROM fence) {NOTIFY}"
+        );
+        self.term
+            .fenced(", pulse = NULL", &publish, &[(&edition, Type::INT8), (&picture, Type::BYTEA)])
+            .map(drop)
+    }
+
+    fn heartbeat(&self, picture: &Picture) -> Result<()> {
+        self.term
+            .fenced(", pulse = $2", NOTIFY, &[(&packed::pulse(picture)?, Type::BYTEA)])
+            .map(drop)
+    }
+}
+
+impl Drop for PostgresLeader {
+    /// Steps down, so that the next leader need not wait.
+    fn drop(&mut self) {
+        let link = self.term.link.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let step_down = "UPDATE redwatch.leader SET heard_at = NULL WHERE epoch = $1";
+        link.map(|mut link| {
+            link.with(|session| session.rows(step_down, &[(&self.term.epoch, Type::INT4)]))
+        });
+    }
+}

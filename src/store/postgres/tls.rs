@@ -1,0 +1,129 @@
+//! How far a server's certificate is checked, by libpq's `sslmode` and `sslrootcert`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
+use tokio_postgres::config::SslMode;
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+pub enum Trust {
+    /// The connection is encrypted, but to whom is not checked.
+    Anyone,
+    SignedBy {
+        roots: PathBuf,
+        check_name: bool,
+    },
+    /// The authorities that the operating system trusts, and the host's name.
+    System,
+}
+
+impl Trust {
+    pub fn of(mode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Self), &'static str> {
+        let usual = || std::env::home_dir().unwrap_or_default().join(".postgresql/root.crt");
+        let signed =
+            |check_name| Self::SignedBy { roots: roots.map_or_else(usual, Into::into), check_name };
+        Ok(match (mode, roots) {
+            (None | Some("verify-full"), Some("system")) => (SslMode::Require, Self::System),
+            (_, Some("system")) => {
+                return Err("has sslrootcert=system, which needs sslmode=verify-full");
+            }
+            (Some("disable"), _) => (SslMode::Disable, Self::Anyone),
+            (None | Some("allow" | "prefer"), _) => (SslMode::Prefer, Self::Anyone),
+            (Some("require"), None) if !usual().exists() => (SslMode::Require, Self::Anyone),
+            (Some("require" | "verify-ca"), _) => (SslMode::Require, signed(false)),
+            (Some("verify-full"), _) => (SslMode::Require, signed(true)),
+            _ => {
+                return Err(
+                    "has an sslmode other than disable, prefer, require, verify-ca or verify-full",
+                );
+            }
+        })
+    }
+
+    /// Reads the certificates anew, so that a reconnection sees ones that have been renewed.
+    pub fn connector(&self) -> Result<MakeRustlsConnect, Error> {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds anywhere")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let algorithms = provider.signature_verification_algorithms;
+        let verifier: Arc<dyn ServerCertVerifier> = match self {
+            Self::System => Arc::new(rustls_platform_verifier::Verifier::new(provider.clone())?),
+            Self::Anyone => Arc::new(Verifier { roots: None, check_name: false, algorithms }),
+            Self::SignedBy { roots, check_name } => {
+                let read = CertificateDer::pem_file_iter(roots).and_then(Iterator::collect);
+                let roots = read.map_err(|error| {
+                    Error::General(format!("cannot read sslrootcert {}: {error}", roots.display()))
+                })?;
+                Arc::new(Verifier { roots: Some(roots), check_name: *check_name, algorithms })
+            }
+        };
+        let config =
+            ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        let config = config.dangerous().with_custom_certificate_verifier(verifier);
+        Ok(MakeRustlsConnect::new(config.with_no_client_auth()))
+    }
+}
+
+#[derive(Debug)]
+struct Verifier {
+    roots: Option<Vec<CertificateDer<'static>>>,
+    check_name: bool,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer,
+        chain: &[CertificateDer],
+        name: &ServerName,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        // A self-signed certificate that is itself listed needs no chain, and rustls would build none.
+        if let Some(roots) = self.roots.as_ref().filter(|roots| !roots.contains(certificate)) {
+            let mut anchors = RootCertStore::empty();
+            anchors.add_parsable_certificates(roots.iter().cloned());
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &anchors,
+                chain,
+                now,
+                self.algorithms.all,
+            )?;
+        }
+        if self.check_name {
+            verify_server_name(&parsed, name)?;
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
