@@ -226,7 +226,7 @@ fn brief_class(pr: &Pr, rung: u32) -> Option<BriefClass> {
         MergeState::Conflicting if rung == 0 => BriefClass::ConflictMechanical,
         MergeState::Conflicting => BriefClass::ConflictSubstantive,
         _ if pr.is_red() && pr.runtime => BriefClass::Runtime,
-        _ if pr.is_rerunnable() => BriefClass::CascadeRed,
+        _ if pr.is_red() && pr.red_class == Some(RedClass::Cascade) => BriefClass::CascadeRed,
         _ if pr.is_red() => BriefClass::RealRed,
         MergeState::Behind => BriefClass::Behind,
         _ => return None,

@@ -72,14 +72,13 @@ impl Tick<'_> {
         } else if ruling == Ok(Outcome::CauseNotShared) {
             let known = cause.members.iter().filter_map(|member| self.index.pr(&member.pr));
             let pinned: Vec<_> = known.map(Pr::pinned).collect();
-            for member in &pinned {
-                if let Some(record) = self.records.get_mut(&member.pr) {
-                    record.unpark();
-                    record.awaiting_head = None;
-                }
-            }
             if !pinned.is_empty() {
-                cause.members = pinned;
+                cause.members.clone_from(&pinned);
+            }
+            for member in &pinned {
+                let record = self.record_mut(&member.pr);
+                record.unpark();
+                record.awaiting_head = None;
             }
         }
     }
