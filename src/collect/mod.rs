@@ -1,1 +1,95 @@
-//! From what a forge reports to the engine's facts.
+//! From what a forge reports to a picture: the engine's facts, and what an operator asks next.
+
+mod base;
+mod command;
+mod insight;
+mod pull_request;
+mod reading;
+mod repo;
+mod settings;
+mod sightings;
+mod verdict;
+
+pub use settings::{Floor, Merges, Names, Settings};
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use crate::engine::{Facts, Policy, Repo, Time};
+use crate::evidence::Rules;
+use crate::fleet::Fleet;
+use crate::picture::{Picture, Problem};
+use crate::store::Cache;
+use command::FactsCommand;
+use reading::Reader;
+use repo::RepoCollector;
+
+/// The cache's namespace for what has been seen in each repo.
+const SIGHTINGS: &str = "sightings";
+
+/// How often sightings are written to the cache.
+const SAVE_EVERY: TimeDelta = TimeDelta::minutes(1);
+
+/// Makes pictures, and keeps its work on whatever is unchanged from one to the next.
+pub struct Collector {
+    reader: Reader,
+    command: FactsCommand,
+    repos: BTreeMap<Repo, RepoCollector>,
+    cache: Option<Cache>,
+    saved_at: Option<Time>,
+}
+
+impl Collector {
+    /// Without a cache, what it has seen is forgotten when it is dropped.
+    pub fn new(settings: Settings, rules: Arc<Rules>, cache: Option<Cache>) -> Self {
+        let reader = Reader { settings, rules };
+        let (command, repos) = Default::default();
+        Self { reader, command, repos, cache, saved_at: None }
+    }
+
+    /// The facts are those of a first tick: state, ledger and probes are the caller's to add. With
+    /// a facts command configured, this may block for as long as that takes.
+    pub fn picture(&mut self, fleet: &Fleet, policy: &Policy, now: Time) -> Picture {
+        let policy = Policy { extended_rules: true, ..policy.clone() };
+        let mut picture = Picture::of(Facts { policy, ..Facts::empty(now) });
+        let watched = fleet.repos.values().filter(|read| read.watched);
+        picture.read_at = watched.filter_map(|read| read.confirmed_at).min();
+        picture.polling = fleet.polling.clone();
+        picture.problems.extend(fleet.errors.iter().map(Problem::error));
+        picture.problems.extend(fleet.warnings.iter().map(Problem::warning));
+
+        self.repos.retain(|repo, _| fleet.repos.contains_key(repo));
+        for (repo, read) in &fleet.repos {
+            let recall = || self.cache.as_ref()?.get(SIGHTINGS, repo.as_str());
+            let new = || RepoCollector::new(repo.clone(), recall().unwrap_or_default());
+            let collector = self.repos.entry(repo.clone()).or_insert_with(new);
+            collector.collect(read, &self.reader, &mut picture);
+        }
+        self.command.add_to(&mut picture, &self.reader.settings);
+
+        if self.saved_at.is_none_or(|at| (now - at).abs() >= SAVE_EVERY) {
+            self.saved_at = Some(now);
+            self.repos.values_mut().for_each(|repo| repo.sightings.forget_old(now));
+            self.save();
+        }
+        picture.problems.extend(self.cache.as_ref().and_then(Cache::problem).map(Problem::warning));
+        picture.problems.sort();
+        picture.problems.dedup();
+        picture
+    }
+
+    fn save(&self) {
+        if let Some(cache) = &self.cache {
+            let repos = self.repos.iter().map(|(repo, seen)| (repo.as_str(), &seen.sightings));
+            cache.put_many(SIGHTINGS, repos);
+        }
+    }
+}
+
+impl Drop for Collector {
+    fn drop(&mut self) {
+        self.save();
+    }
+}

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chrono::TimeDelta;
 use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{CauseKey, CheckName, PrKey, Repo, Sha, Signature, Time};
 use crate::evidence::Evidence;
+
+/// The time between two points of a trend.
+pub const TREND_STEP: TimeDelta = TimeDelta::minutes(5);
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Context {
@@ -16,7 +20,7 @@ pub struct Context {
     pub prs: BTreeMap<PrKey, Arc<PrContext>>,
     /// For each cluster, by the key that it would have as a cause.
     pub insights: BTreeMap<CauseKey, Insight>,
-    /// How many PRs were red, oldest first, at even steps.
+    /// How many PRs were red, oldest first, a [`TREND_STEP`] apart.
     pub red_trend: Vec<u32>,
 }
 
@@ -27,7 +31,7 @@ pub struct PrContext {
     pub author: Option<CompactString>,
     pub updated_at: Time,
     pub checks: Tally,
-    /// Every red check, also those that could not be read.
+    /// Every red check, also those that could not be read. The muted ones come last.
     pub failures: Vec<Failure>,
     /// What keeps it from merging, such as "needs a review".
     pub blockers: Vec<CompactString>,
@@ -91,8 +95,9 @@ pub struct Insight {
     pub base: Option<BaseFailure>,
     /// Open PRs that pass the check although the base fails it, the likeliest fix first.
     pub possible_fixes: Vec<PrKey>,
+    /// When its present spell began.
     pub first_seen: Option<Time>,
-    /// Its number of members, oldest first, at even steps.
+    /// Its number of members, oldest first, a [`TREND_STEP`] apart.
     pub trend: Vec<u32>,
     /// Earlier spells of the same failure, oldest first.
     pub earlier: Vec<Spell>,

@@ -1,0 +1,76 @@
+//! What fails on a base branch, and since which commit.
+
+use std::collections::BTreeMap;
+use std::iter;
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::reading::Reader;
+use super::verdict::{Red, outcome, passes};
+use crate::engine::{CheckName, Sha, Signature, Time, family};
+use crate::fleet::{Branch, Head};
+use crate::picture::Reading;
+
+/// A check that the base has not run for this long has been removed.
+const RETIRED_AFTER: TimeDelta = TimeDelta::days(7);
+
+/// By family of checks. One stays until a newer run of it passes: pending is not mended.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Base(pub BTreeMap<CheckName, Breakage>);
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Breakage {
+    pub checks: BTreeMap<CheckName, Option<Signature>>,
+    /// The first commit to fail in this way, and the latest.
+    pub first: (Sha, Time),
+    latest: (Sha, Time),
+}
+
+impl Breakage {
+    fn signatures(&self) -> impl Iterator<Item = Signature> {
+        self.checks.values().flatten().copied()
+    }
+
+    pub fn has(&self, signature: Signature) -> bool {
+        self.signatures().contains(&signature)
+    }
+}
+
+impl Base {
+    /// Replays the commits that were read, oldest first, over what is known.
+    pub fn follow(&mut self, branch: &Branch, reader: &Reader) {
+        let heads = iter::once(&branch.tip).chain(&branch.history).collect_vec();
+        for (age, head) in heads.iter().enumerate().rev() {
+            // What is known from a commit is not undone by an older one.
+            let is_news = |known: &Breakage| heads[..age].iter().all(|it| it.sha != known.latest.0);
+            self.0.retain(|name, known| !(is_news(known) && passes(head, name)));
+            let failed = head.checks.iter().filter(|check| outcome(check).failed());
+            let reds = failed.map(|check| Red::of(check, None, head, reader));
+            let reds = reds.filter(|red| red.failure.reading != Reading::Muted);
+            for (name, reds) in reds.into_group_map_by(|red| family(&red.failure.check).into()) {
+                let known = self.0.get(&name);
+                if known.is_none_or(is_news) {
+                    self.0.insert(name, Self::broken(head, &reds, known));
+                }
+            }
+        }
+        self.0.retain(|_, known| branch.tip.committed_at - known.latest.1 < RETIRED_AFTER);
+    }
+
+    fn broken(head: &Head, reds: &[Red], known: Option<&Breakage>) -> Breakage {
+        let commit = (head.sha, head.committed_at);
+        let signed = |red: &Red| (red.failure.check.clone(), red.clue.as_ref().map(|it| it.signature));
+        let new = Breakage { checks: reds.iter().map(signed).collect(), first: commit, latest: commit };
+        let is_unread = |breakage: &Breakage| breakage.signatures().next().is_none();
+        match known {
+            // Until its log says otherwise, it fails as it did before.
+            Some(known) if is_unread(&new) => Breakage { latest: commit, ..known.clone() },
+            Some(known) if is_unread(known) || new.signatures().any(|it| known.has(it)) => {
+                Breakage { first: known.first, ..new }
+            }
+            _ => new,
+        }
+    }
+}

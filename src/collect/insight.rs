@@ -1,0 +1,87 @@
+//! The answers to what an operator asks next about each cluster of a repo.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+
+use super::pull_request::Collected;
+use super::reading::Clue;
+use super::sightings::Sightings;
+use super::verdict::{Red, passes};
+use crate::engine::{Ci, PrKey, Signature, Time, family};
+use crate::picture::{BaseFailure, Insight};
+
+const MOST_FIXES: usize = 5;
+
+/// Words with which the title of a fix tends to begin one of its own.
+const FIX_WORDS: [&str; 6] = ["fix", "hotfix", "revert", "unbreak", "repair", "restore"];
+
+struct Member<'a> {
+    pr: &'a Collected,
+    red: &'a Red,
+    clue: &'a Clue,
+}
+
+/// `seen_at` is when the PRs were last known to be as they are.
+pub(super) fn insights(
+    open: &[&Collected],
+    sightings: &mut Sightings,
+    seen_at: Time,
+    now: Time,
+) -> BTreeMap<Signature, Insight> {
+    let mut clusters: HashMap<Signature, Vec<Member>> = HashMap::default();
+    for &pr in open {
+        for (red, clue) in pr.reds.iter().filter_map(|red| Some((red, red.clue.as_ref()?))) {
+            let members = clusters.entry(clue.signature).or_default();
+            // Several shards of one PR may fail alike.
+            if members.last().is_none_or(|last| last.pr.source.number != pr.source.number) {
+                members.push(Member { pr, red, clue });
+            }
+        }
+    }
+    let insight = |(signature, members): (Signature, Vec<Member>)| {
+        let check = family(&members[0].red.failure.check);
+        let base = members.iter().find_map(|member| {
+            let branch = &member.pr.source.base_branch;
+            let breakage = sightings.bases.get(branch)?.0.get(check).filter(|it| it.has(signature))?;
+            let (since, since_at) = breakage.first;
+            Some(BaseFailure { branch: branch.clone(), since, since_at })
+        });
+        let flaky_heads = sightings.flaky_heads(check, signature);
+        let failed_at = members.iter().map(|member| member.red.at).collect_vec();
+        let sighting = sightings.note(signature, &failed_at, seen_at, now);
+        let insight = Insight {
+            possible_fixes: base.as_ref().map(|base| fixes(open, check, base)).unwrap_or_default(),
+            base,
+            first_seen: Some(sighting.spell.from),
+            trend: sighting.trend.points.into(),
+            earlier: sighting.earlier.clone(),
+            flaky_heads,
+            required: members.iter().filter_map(|member| member.red.failure.required).max(),
+            fingerprint: commonest(members.iter().map(|member| member.clue.fingerprint)),
+        };
+        (signature, insight)
+    };
+    clusters.into_iter().map(insight).collect()
+}
+
+/// A head from before the breakage passes too, but only because it never met it.
+fn fixes(open: &[&Collected], check: &str, base: &BaseFailure) -> Vec<PrKey> {
+    let passing = open.iter().filter(|pr| {
+        let head = &pr.source.head;
+        pr.source.base_branch == base.branch && head.committed_at >= base.since_at && passes(head, check)
+    });
+    let likeliest = passing.sorted_by_cached_key(|pr| {
+        let title = pr.source.title.to_lowercase();
+        let mut words = title.split(|letter: char| !letter.is_alphabetic());
+        let says_so = words.any(|word| FIX_WORDS.iter().any(|fix| word.starts_with(fix)));
+        Reverse((says_so, pr.facts.ci == Ci::Green, pr.source.created_at))
+    });
+    likeliest.take(MOST_FIXES).map(|pr| pr.facts.pr.clone()).collect()
+}
+
+fn commonest(fingerprints: impl Iterator<Item = Signature>) -> Option<Signature> {
+    fingerprints.sorted().dedup_with_count().max().map(|(_, fingerprint)| fingerprint)
+}

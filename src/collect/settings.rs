@@ -1,0 +1,128 @@
+//! What a team's labels and checks mean.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::engine::Repo;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Labels that put a PR on hold.
+    pub hold_labels: Names,
+    /// Labels that say a PR must not land.
+    pub do_not_land_labels: Names,
+    /// Labels that say a PR waits at a gate. It joins causes once it has waited too long.
+    pub gate_labels: Vec<String>,
+    /// Labels of PRs that change what runs in production, which merge one at a time.
+    pub runtime_labels: Names,
+    /// Labels of PRs that mend the process itself, which go first.
+    pub process_fix_labels: Names,
+    /// Only a PR with this label is merged.
+    pub merge_label: String,
+    /// Noisy checks, which are counted but not shown, and earn no fixer.
+    pub muted_checks: Names,
+    /// Checks that only sum up others, and so never make a cluster.
+    pub summary_checks: Names,
+    /// Authors whose PRs from forks are treated like the team's own.
+    pub trusted_authors: Names,
+    /// In a repo that merges less than this, smaller clusters count as causes.
+    pub floor: Option<Floor>,
+    /// A program and its arguments, which prints JSON with facts that GitHub cannot know.
+    pub facts_command: Vec<String>,
+    /// How long that program may take.
+    #[serde(with = "humantime_serde")]
+    pub facts_timeout: Duration,
+    /// How long its answer is used before it is asked again.
+    #[serde(with = "humantime_serde")]
+    pub facts_interval: Duration,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Floor {
+    /// The least number of merges in a period, a hundred at most.
+    pub merges: Merges,
+    #[serde(with = "humantime_serde")]
+    pub period: Duration,
+    /// The repos that it applies to; all of them when empty.
+    #[serde(default)]
+    pub repos: Vec<Repo>,
+}
+
+/// A count that the hundred merges which are read can settle.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(try_from = "usize")]
+pub struct Merges(pub usize);
+
+impl TryFrom<usize> for Merges {
+    type Error = &'static str;
+
+    fn try_from(count: usize) -> Result<Self, Self::Error> {
+        (1..=100).contains(&count).then_some(Self(count)).ok_or("a floor is 1 to 100 merges")
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            hold_labels: ["hold"].into(),
+            do_not_land_labels: ["do-not-land", "do-not-merge", "do-not-merge/*"].into(),
+            gate_labels: Vec::new(),
+            runtime_labels: ["runtime"].into(),
+            process_fix_labels: ["process-fix"].into(),
+            merge_label: "automerge".into(),
+            muted_checks: Names::default(),
+            summary_checks: [
+                "ci summary",
+                "ci success",
+                "ci-success",
+                "all checks pass*",
+                "all-checks-pass*",
+                "all-green",
+                "all green",
+                "alls-green",
+            ]
+            .into(),
+            trusted_authors: Names::default(),
+            floor: None,
+            facts_command: Vec::new(),
+            facts_timeout: Duration::from_secs(10),
+            facts_interval: Duration::from_secs(30),
+        }
+    }
+}
+
+impl Settings {
+    pub fn is_muted(&self, check: &str) -> bool {
+        self.muted_checks.matches(check)
+    }
+
+    pub fn is_summary(&self, check: &str) -> bool {
+        self.summary_checks.matches(check)
+    }
+}
+
+/// Names that match in any case, in which `*` stands for any text.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(from = "Vec<String>")]
+pub struct Names(Vec<WildMatch>);
+
+impl Names {
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(name))
+    }
+}
+
+impl From<Vec<String>> for Names {
+    fn from(names: Vec<String>) -> Self {
+        Self(names.iter().map(|name| WildMatch::new_case_insensitive(name)).collect())
+    }
+}
+
+impl<const N: usize> From<[&str; N]> for Names {
+    fn from(names: [&str; N]) -> Self {
+        Vec::from(names.map(String::from)).into()
+    }
+}

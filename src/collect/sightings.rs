@@ -1,0 +1,126 @@
+//! What has been seen in a repo over time. It is kept in the cache, within bounds.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::base::Base;
+use crate::engine::{CheckName, Sha, Signature, Time};
+use crate::picture::{Spell, TREND_STEP};
+
+const TREND_POINTS: usize = 24;
+
+/// A failure that returns after this long has begun a new spell. Members are gone for less while
+/// their checks run again.
+const LULL: TimeDelta = TimeDelta::hours(1);
+
+const FAILURES_KEPT_FOR: TimeDelta = TimeDelta::days(30);
+const FLAKES_KEPT_FOR: TimeDelta = TimeDelta::days(7);
+const MOST_PAST_FAILURES: usize = 500;
+const MOST_SPELLS: usize = 10;
+const MOST_FLAKES: usize = 200;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Sightings {
+    pub red: Trend,
+    pub bases: BTreeMap<CompactString, Base>,
+    failures: BTreeMap<Signature, Sighting>,
+    flakes: Vec<Flake>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Sighting {
+    pub spell: Spell,
+    pub earlier: Vec<Spell>,
+    pub trend: Trend,
+}
+
+/// A head on which a check failed and then passed.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Flake {
+    pub head: Sha,
+    pub family: CheckName,
+    /// `None` when it was never seen while it was red.
+    pub signature: Option<Signature>,
+    pub at: Time,
+}
+
+impl Sightings {
+    /// Notes a cluster whose members failed at these times, and were still failing at `seen_at`.
+    pub fn note(&mut self, failure: Signature, failed: &[Time], seen_at: Time, now: Time) -> &Sighting {
+        let from = failed.iter().copied().min().unwrap_or(seen_at);
+        let spell = Spell { from, to: seen_at, peak: failed.len() as u32 };
+        let new = || Sighting { spell, earlier: Vec::new(), trend: Trend::default() };
+        let sighting = self.failures.entry(failure).or_insert_with(new);
+        let last = sighting.spell;
+        sighting.spell = if from - last.to > LULL {
+            sighting.earlier.push(last);
+            sighting.earlier.drain(..sighting.earlier.len().saturating_sub(MOST_SPELLS));
+            spell
+        } else {
+            Spell { from: from.min(last.from), to: seen_at.max(last.to), peak: spell.peak.max(last.peak) }
+        };
+        sighting.trend.note(failed, now);
+        sighting
+    }
+
+    pub fn note_flake(&mut self, flake: Flake) {
+        if !self.flakes.iter().any(|it| it.head == flake.head && it.family == flake.family) {
+            self.flakes.push(flake);
+            self.flakes.drain(..self.flakes.len().saturating_sub(MOST_FLAKES));
+        }
+    }
+
+    /// A head that is known to have failed in another way says nothing about this failure.
+    pub fn flaky_heads(&self, family: &str, failure: Signature) -> u32 {
+        let alike = |it: &&Flake| it.signature.is_none_or(|it| it == failure) && it.family == family;
+        self.flakes.iter().filter(alike).count() as u32
+    }
+
+    pub fn forget_old(&mut self, now: Time) {
+        self.flakes.retain(|flake| now - flake.at < FLAKES_KEPT_FOR);
+        self.failures.retain(|_, sighting| now - sighting.spell.to < FAILURES_KEPT_FOR);
+        // Those that hit one PR only are the first to go.
+        let past = self.failures.iter().filter(|(_, it)| now - it.spell.to > LULL);
+        let past = past.map(|(failure, it)| (Reverse((it.spell.peak > 1, it.spell.to)), *failure));
+        for (_, failure) in past.sorted().skip(MOST_PAST_FAILURES) {
+            self.failures.remove(&failure);
+        }
+    }
+}
+
+/// A count over the last two hours.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Trend {
+    /// The step of the last point, counted from the epoch.
+    step: i64,
+    pub points: [u32; TREND_POINTS],
+}
+
+impl Trend {
+    /// What has been failing since some time counts for every step from then on, so that there is
+    /// a trend at the first look, and no hole for a time when nobody looked.
+    pub fn note(&mut self, failing_since: &[Time], now: Time) {
+        let step_of = |time: Time| time.timestamp().div_euclid(TREND_STEP.num_seconds());
+        let steps_ago = |step: i64, most: usize| (step_of(now) - step).clamp(0, most as i64) as usize;
+        let passed = steps_ago(self.step, TREND_POINTS);
+        self.points.rotate_left(passed);
+        self.points[TREND_POINTS - passed.max(1)..].fill(0);
+        self.step = step_of(now);
+
+        let last = TREND_POINTS - 1;
+        let mut began = [0; TREND_POINTS];
+        for since in failing_since {
+            began[last - steps_ago(step_of(*since), last)] += 1;
+        }
+        let mut failing = 0;
+        for (point, began) in self.points.iter_mut().zip(began) {
+            failing += began;
+            *point = failing.max(*point);
+        }
+    }
+}
