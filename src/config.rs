@@ -18,6 +18,7 @@ pub struct Config {
     /// A `postgres://` address, in place of the embedded store.
     pub store: Option<String>,
     pub policy: Policy,
+    pub collect: crate::collect::Settings,
     pub evidence: crate::evidence::Settings,
 }
 

@@ -49,7 +49,9 @@ impl Base {
             let failed = head.checks.iter().filter(|check| outcome(check).failed());
             let reds = failed.map(|check| Red::of(check, None, head, reader));
             let reds = reds.filter(|red| red.failure.reading != Reading::Muted);
-            for (name, reds) in reds.into_group_map_by(|red| family(&red.failure.check).into()) {
+            for (name, reds) in
+                reds.into_group_map_by(|red| CheckName::from(family(&red.failure.check)))
+            {
                 let known = self.0.get(&name);
                 if known.is_none_or(is_news) {
                     self.0.insert(name, Self::broken(head, &reds, known));
@@ -61,8 +63,10 @@ impl Base {
 
     fn broken(head: &Head, reds: &[Red], known: Option<&Breakage>) -> Breakage {
         let commit = (head.sha, head.committed_at);
-        let signed = |red: &Red| (red.failure.check.clone(), red.clue.as_ref().map(|it| it.signature));
-        let new = Breakage { checks: reds.iter().map(signed).collect(), first: commit, latest: commit };
+        let signed =
+            |red: &Red| (red.failure.check.clone(), red.clue.as_ref().map(|it| it.signature));
+        let new =
+            Breakage { checks: reds.iter().map(signed).collect(), first: commit, latest: commit };
         let is_unread = |breakage: &Breakage| breakage.signatures().next().is_none();
         match known {
             // Until its log says otherwise, it fails as it did before.

@@ -69,7 +69,8 @@ impl FactsCommand {
     pub fn add_to(&mut self, picture: &mut Picture, settings: &Settings) {
         let Some((program, arguments)) = settings.facts_command.split_first() else { return };
         let now = picture.facts.observed_at;
-        let is_fresh = |at: Time| (now - at).to_std().is_ok_and(|age| age < settings.facts_interval);
+        let is_fresh =
+            |at: Time| (now - at).to_std().is_ok_and(|age| age < settings.facts_interval);
         if !self.asked_at.is_some_and(is_fresh) {
             self.asked_at = Some(now);
             let answer = ask(program, arguments, settings.facts_timeout);
@@ -84,7 +85,8 @@ impl FactsCommand {
         if let Some(failure) = &self.failure {
             // What it would have said may be all that keeps a PR from being merged.
             let unread = &mut picture.facts.unread_repos;
-            *unread = unread.iter().chain(&picture.context.repos).cloned().sorted().dedup().collect();
+            *unread =
+                unread.iter().chain(&picture.context.repos).cloned().sorted().dedup().collect();
             picture.problems.push(Problem::error(failure));
         }
     }

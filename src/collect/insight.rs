@@ -45,7 +45,8 @@ pub(super) fn insights(
         let check = family(&members[0].red.failure.check);
         let base = members.iter().find_map(|member| {
             let branch = &member.pr.source.base_branch;
-            let breakage = sightings.bases.get(branch)?.0.get(check).filter(|it| it.has(signature))?;
+            let breakage =
+                sightings.bases.get(branch)?.0.get(check).filter(|it| it.has(signature))?;
             let (since, since_at) = breakage.first;
             Some(BaseFailure { branch: branch.clone(), since, since_at })
         });
@@ -71,7 +72,9 @@ pub(super) fn insights(
 fn fixes(open: &[&Collected], check: &str, base: &BaseFailure) -> Vec<PrKey> {
     let passing = open.iter().filter(|pr| {
         let head = &pr.source.head;
-        pr.source.base_branch == base.branch && head.committed_at >= base.since_at && passes(head, check)
+        pr.source.base_branch == base.branch
+            && head.committed_at >= base.since_at
+            && passes(head, check)
     });
     let likeliest = passing.sorted_by_cached_key(|pr| {
         let title = pr.source.title.to_lowercase();

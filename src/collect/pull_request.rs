@@ -1,5 +1,6 @@
 //! The facts about one pull request.
 
+use std::slice;
 use std::sync::Arc;
 
 use compact_str::{CompactString, ToCompactString, format_compact};
@@ -11,7 +12,7 @@ use super::verdict::{Red, Verdict};
 use crate::engine::{
     BlockerRef, CheckName, Ci, MergeState, Pr, PrKey, PrState, Sha, Suspension, Time,
 };
-use crate::fleet::{MergeStatus, PullRequest, Review};
+use crate::fleet::{Label, MergeStatus, PullRequest, Review};
 use crate::picture::PrContext;
 use crate::text::count;
 
@@ -91,21 +92,19 @@ impl Collected {
 
 fn facts(key: PrKey, source: &PullRequest, verdict: &Verdict, reader: &Reader) -> Pr {
     let settings = &reader.settings;
-    let labelled = |fits: &dyn Fn(&str) -> bool| source.labels.iter().any(|it| fits(&it.name));
-    let gates = source.labels.iter().filter(|label| {
-        settings.gate_labels.iter().any(|gate| gate.eq_ignore_ascii_case(&label.name))
-    });
+    let labelled = |names| labels(source, names).next().is_some();
     let suspensions = [
-        (labelled(&|name| settings.hold_labels.matches(name)), Suspension::Hold),
-        (gates.clone().next().is_some(), Suspension::Gate),
+        (labelled(&settings.hold_labels), Suspension::Hold),
+        (labelled(&settings.gate_labels), Suspension::Gate),
         (source.draft, Suspension::Draft),
-        (labelled(&|name| settings.do_not_land_labels.matches(name)), Suspension::DoNotLand),
+        (labelled(&settings.do_not_land_labels), Suspension::DoNotLand),
     ];
     let trusted = source.author.as_ref().is_some_and(|it| settings.trusted_authors.matches(it));
     let activity = source.activity.clone().unwrap_or_default();
     let red_checks = verdict.reds.iter().map(|red| red.failure.check.clone());
     // Where two workflows share a check's name, the first that can be read speaks for both.
-    let clues = verdict.reds.iter().filter_map(|red| Some((&red.failure.check, red.clue.as_ref()?)));
+    let clues =
+        verdict.reds.iter().filter_map(|red| Some((&red.failure.check, red.clue.as_ref()?)));
     let clues = clues.unique_by(|(check, _)| *check).collect_vec();
     let sharpened = clues.iter().filter(|(_, clue)| clue.sharpened);
     let ci = verdict.ci();
@@ -114,7 +113,10 @@ fn facts(key: PrKey, source: &PullRequest, verdict: &Verdict, reader: &Reader) -
         ci,
         red_class: (ci == Ci::Red).then(|| verdict.class(reader)),
         red_checks: red_checks.sorted().dedup().collect(),
-        red_annotations: clues.iter().map(|&(check, it)| (check.clone(), it.text.clone())).collect(),
+        red_annotations: clues
+            .iter()
+            .map(|&(check, it)| (check.clone(), it.text.clone()))
+            .collect(),
         red_signatures: sharpened.map(|&(check, clue)| (check.clone(), clue.signature)).collect(),
         cancelled_checks: verdict.cancelled.iter().cloned().sorted().dedup().collect(),
         merge_state: match source.merge_status {
@@ -126,17 +128,21 @@ fn facts(key: PrKey, source: &PullRequest, verdict: &Verdict, reader: &Reader) -
             MergeStatus::Clean | MergeStatus::HasHooks | MergeStatus::Unstable => MergeState::Clean,
         },
         suspensions: suspensions.into_iter().filter_map(|(is, kind)| is.then_some(kind)).collect(),
-        gate_since: gates.filter_map(|label| label.added_at).min(),
+        gate_since: labels(source, &settings.gate_labels).filter_map(|label| label.added_at).min(),
         collaborator: source.from_fork && !trusted,
-        runtime: labelled(&|name| settings.runtime_labels.matches(name)),
-        process_fix: labelled(&|name| settings.process_fix_labels.matches(name)),
-        merge_withheld: !labelled(&|name| name.eq_ignore_ascii_case(&settings.merge_label)),
+        runtime: labelled(&settings.runtime_labels),
+        process_fix: labelled(&settings.process_fix_labels),
+        merge_withheld: !labelled(slice::from_ref(&settings.merge_label)),
         blocker_refs: blocker_refs(source, &Ties::default()),
         ref_updates: activity.ref_updates,
         rerun_runs: activity.reruns,
         auto_merge_head: source.auto_merge.then_some(source.head.sha),
         ..Pr::open(key, source.head.sha, source.created_at)
     }
+}
+
+fn labels<'a>(source: &'a PullRequest, names: &'a [String]) -> impl Iterator<Item = &'a Label> {
+    source.labels.iter().filter(|label| names.iter().any(|it| it.eq_ignore_ascii_case(&label.name)))
 }
 
 /// A change in these lifts a park. The base's tip is not among them: each merge would then buy
@@ -147,8 +153,12 @@ fn blocker_refs(source: &PullRequest, ties: &Ties) -> Vec<BlockerRef> {
     if source.review == Some(Review::Approved) {
         refs.push(on("review".into(), "approved", None));
     }
-    refs.extend(ties.parents.iter().map(|(pr, head)| on(pr.to_compact_string(), "open", Some(*head))));
-    refs.extend(ties.red_on_base.iter().map(|check| on(format_compact!("base:{check}"), "red", None)));
+    refs.extend(
+        ties.parents.iter().map(|(pr, head)| on(pr.to_compact_string(), "open", Some(*head))),
+    );
+    refs.extend(
+        ties.red_on_base.iter().map(|check| on(format_compact!("base:{check}"), "red", None)),
+    );
     refs
 }
 
@@ -174,12 +184,13 @@ fn blockers(
         (verdict.blocked, "a muted check is required"),
         (facts.suspensions.iter().any(|it| *it != Suspension::Draft), "is held by a label"),
     ];
-    let mut blockers = [(tally.failed, "failed"), (tally.cancelled, "cancelled"), (tally.pending, "pending")]
-        .into_iter()
-        .filter_map(|(number, state)| checks(number, state))
-        .chain(verdict.waits.iter().cloned())
-        .chain(states.into_iter().filter(|(is, _)| *is).map(|(_, words)| words.into()))
-        .collect_vec();
+    let mut blockers =
+        [(tally.failed, "failed"), (tally.cancelled, "cancelled"), (tally.pending, "pending")]
+            .into_iter()
+            .filter_map(|(number, state)| checks(number, state))
+            .chain(verdict.waits.iter().cloned())
+            .chain(states.into_iter().filter(|(is, _)| *is).map(|(_, words)| words.into()))
+            .collect_vec();
     if blockers.is_empty() && facts.merge_state == MergeState::Blocked {
         blockers.push("is blocked by the branch's rules".into());
     }

@@ -57,15 +57,17 @@ impl Reader {
     fn annotations(&self, family: &str, all: &[String]) -> Option<(Reading, Clue)> {
         let read = |text: String| self.text(family, &text, Source::Annotations);
         let specific = |text: &&String| self.rules.read_text(text).signature.is_some();
-        read(all.iter().take(ANNOTATIONS).join("\n"))
-            .or_else(|| read(all.iter().skip(ANNOTATIONS).filter(specific).take(ANNOTATIONS).join("\n")))
+        read(all.iter().take(ANNOTATIONS).join("\n")).or_else(|| {
+            read(all.iter().skip(ANNOTATIONS).filter(specific).take(ANNOTATIONS).join("\n"))
+        })
     }
 
     fn text(&self, family: &str, raw: &str, source: Source) -> Option<(Reading, Clue)> {
         let evidence = self.rules.read_text(raw);
         let fingerprint = evidence.signature?;
         let text = self.rules.mask_volatile(raw);
-        let loses_detail = self.rules.has_telling_tokens(&text) || text.chars().count() > SIGNED_LENGTH;
+        let loses_detail =
+            self.rules.has_telling_tokens(&text) || text.chars().count() > SIGNED_LENGTH;
         let plain = engine::signature(family, &text).filter(|_| !loses_detail);
         let signature = plain.unwrap_or_else(|| within(family, fingerprint));
         let clue = Clue { text: text.into(), signature, sharpened: plain.is_none(), fingerprint };

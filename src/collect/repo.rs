@@ -66,7 +66,8 @@ impl RepoCollector {
             }
         }
         if read.coverage == Coverage::Complete {
-            let is_base = |name: &_| read.branches.contains_key(name) || *name == read.default_branch;
+            let is_base =
+                |name: &_| read.branches.contains_key(name) || *name == read.default_branch;
             self.sightings.bases.retain(|name, _| is_base(name));
         }
         self.branches.clone_from(&read.branches);
@@ -76,9 +77,14 @@ impl RepoCollector {
         let known = mem::replace(&mut self.prs, Vec::with_capacity(read.prs.len())).into_iter();
         for pair in known.merge_join_by(read.prs.values(), |a, b| a.source.number.cmp(&b.number)) {
             let (known, Some(source)) = EitherOrBoth::left_and_right(pair) else { continue };
-            let required = read.branches.get(&source.base_branch).and_then(|it| it.required.as_deref());
+            let required =
+                read.branches.get(&source.base_branch).and_then(|it| it.required.as_deref());
             let pr = match known {
-                Some(it) if Arc::ptr_eq(&it.source, source) && it.required.as_deref() == required => it,
+                Some(it)
+                    if Arc::ptr_eq(&it.source, source) && it.required.as_deref() == required =>
+                {
+                    it
+                }
                 known => {
                     let key = self.repo.pr(source.number);
                     let pr = Collected::new(key, source, required, reader, known, now);
@@ -122,7 +128,8 @@ impl RepoCollector {
             let base = self.sightings.bases.get(&pr.source.base_branch);
             // It must not change while a check runs again, or that alone would lift a park.
             let shared = base.iter().flat_map(|base| base.0.keys()).filter(|name| {
-                let mut checks = pr.source.head.checks.iter().filter(|it| family(&it.name) == **name);
+                let mut checks =
+                    pr.source.head.checks.iter().filter(|it| family(&it.name) == **name);
                 checks.any(|check| check.failed_before || check.outcome.failed())
             });
             pr.tie(Ties {
@@ -138,17 +145,20 @@ impl RepoCollector {
 
     fn base_red_checks(&self, read: &Repository) -> Option<BaseRedChecks> {
         let base = self.sightings.bases.get(&read.default_branch)?;
-        let checks = base.0.values().flat_map(|breakage| breakage.checks.clone());
+        let checks = base.0.values().flat_map(|breakage| &breakage.checks);
         Some(BaseRedChecks {
             repo: self.repo.clone(),
-            checks: checks.clone().map(|(check, _)| check).collect(),
-            signatures: checks.filter_map(|(check, signature)| Some((check, signature?))).collect(),
+            checks: checks.clone().map(|(check, _)| check.clone()).collect(),
+            signatures: checks
+                .filter_map(|(check, signature)| Some((check.clone(), (*signature)?)))
+                .collect(),
         })
     }
 
     fn is_under_floor(&self, read: &Repository, settings: &Settings, now: Time) -> bool {
         let (Some(floor), Some(merges)) = (&settings.floor, &read.merges) else { return false };
-        let lately = merges.iter().filter(|at| (now - **at).to_std().unwrap_or_default() < floor.period);
+        let lately =
+            merges.iter().filter(|at| (now - **at).to_std().unwrap_or_default() < floor.period);
         let applies = floor.repos.is_empty() || floor.repos.contains(&self.repo);
         read.watched && applies && lately.count() < floor.merges.0
     }
@@ -168,10 +178,11 @@ impl RepoCollector {
         context.red_trend.resize(points.len(), 0);
         context.red_trend.iter_mut().zip(points).for_each(|(sum, point)| *sum += point);
 
-        let unread = open.iter().flat_map(|pr| &pr.reds).filter_map(|red| match &red.failure.reading {
-            Reading::Unreadable { why } => Some(why),
-            _ => None,
-        });
+        let unread =
+            open.iter().flat_map(|pr| &pr.reds).filter_map(|red| match &red.failure.reading {
+                Reading::Unreadable { why } => Some(why),
+                _ => None,
+            });
         for (checks, why) in unread.sorted().dedup_with_count() {
             let message = format!("{} could not be read: {why}", count(checks, "red check"));
             picture.problems.push(Problem::warning(message).in_repo(self.repo.clone()));

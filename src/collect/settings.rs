@@ -1,25 +1,28 @@
 //! What a team's labels and checks mean.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
 use crate::engine::Repo;
+use crate::evidence::Rules;
+use crate::fleet::Needs;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     /// Labels that put a PR on hold.
-    pub hold_labels: Names,
+    pub hold_labels: Vec<String>,
     /// Labels that say a PR must not land.
-    pub do_not_land_labels: Names,
+    pub do_not_land_labels: Vec<String>,
     /// Labels that say a PR waits at a gate. It joins causes once it has waited too long.
     pub gate_labels: Vec<String>,
     /// Labels of PRs that change what runs in production, which merge one at a time.
-    pub runtime_labels: Names,
+    pub runtime_labels: Vec<String>,
     /// Labels of PRs that mend the process itself, which go first.
-    pub process_fix_labels: Names,
+    pub process_fix_labels: Vec<String>,
     /// Only a PR with this label is merged.
     pub merge_label: String,
     /// Noisy checks, which are counted but not shown, and earn no fixer.
@@ -66,24 +69,22 @@ impl TryFrom<usize> for Merges {
 
 impl Default for Settings {
     fn default() -> Self {
+        let names = |names: &[&str]| names.iter().copied().map(String::from).collect::<Vec<_>>();
         Self {
-            hold_labels: ["hold"].into(),
-            do_not_land_labels: ["do-not-land", "do-not-merge", "do-not-merge/*"].into(),
+            hold_labels: names(&["hold"]),
+            do_not_land_labels: names(&["do-not-land", "do-not-merge"]),
             gate_labels: Vec::new(),
-            runtime_labels: ["runtime"].into(),
-            process_fix_labels: ["process-fix"].into(),
+            runtime_labels: names(&["runtime"]),
+            process_fix_labels: names(&["process-fix"]),
             merge_label: "automerge".into(),
             muted_checks: Names::default(),
-            summary_checks: [
-                "ci summary",
-                "ci success",
-                "ci-success",
-                "all checks pass*",
-                "all-checks-pass*",
-                "all-green",
-                "all green",
-                "alls-green",
-            ]
+            summary_checks: names(&[
+                "ci?summary",
+                "ci?success",
+                "all?checks?pass*",
+                "all?green",
+                "alls?green",
+            ])
             .into(),
             trusted_authors: Names::default(),
             floor: None,
@@ -95,6 +96,17 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// What a forge has to read for these settings.
+    pub fn needs(&self, rules: Arc<Rules>) -> Needs {
+        let settings = self.clone();
+        Needs {
+            muted: Arc::new(move |check| settings.is_muted(check) || settings.is_summary(check)),
+            gate_labels: self.gate_labels.clone(),
+            merges: self.floor.is_some(),
+            ..Needs::logs(rules)
+        }
+    }
+
     pub fn is_muted(&self, check: &str) -> bool {
         self.muted_checks.matches(check)
     }
@@ -104,7 +116,7 @@ impl Settings {
     }
 }
 
-/// Names that match in any case, in which `*` stands for any text.
+/// Names that match in any case, in which `*` stands for any text and `?` for one character.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Vec<String>")]
 pub struct Names(Vec<WildMatch>);
@@ -118,11 +130,5 @@ impl Names {
 impl From<Vec<String>> for Names {
     fn from(names: Vec<String>) -> Self {
         Self(names.iter().map(|name| WildMatch::new_case_insensitive(name)).collect())
-    }
-}
-
-impl<const N: usize> From<[&str; N]> for Names {
-    fn from(names: [&str; N]) -> Self {
-        Vec::from(names.map(String::from)).into()
     }
 }

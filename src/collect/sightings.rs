@@ -51,7 +51,13 @@ pub(super) struct Flake {
 
 impl Sightings {
     /// Notes a cluster whose members failed at these times, and were still failing at `seen_at`.
-    pub fn note(&mut self, failure: Signature, failed: &[Time], seen_at: Time, now: Time) -> &Sighting {
+    pub fn note(
+        &mut self,
+        failure: Signature,
+        failed: &[Time],
+        seen_at: Time,
+        now: Time,
+    ) -> &Sighting {
         let from = failed.iter().copied().min().unwrap_or(seen_at);
         let spell = Spell { from, to: seen_at, peak: failed.len() as u32 };
         let new = || Sighting { spell, earlier: Vec::new(), trend: Trend::default() };
@@ -62,7 +68,11 @@ impl Sightings {
             sighting.earlier.drain(..sighting.earlier.len().saturating_sub(MOST_SPELLS));
             spell
         } else {
-            Spell { from: from.min(last.from), to: seen_at.max(last.to), peak: spell.peak.max(last.peak) }
+            Spell {
+                from: from.min(last.from),
+                to: seen_at.max(last.to),
+                peak: spell.peak.max(last.peak),
+            }
         };
         sighting.trend.note(failed, now);
         sighting
@@ -77,7 +87,8 @@ impl Sightings {
 
     /// A head that is known to have failed in another way says nothing about this failure.
     pub fn flaky_heads(&self, family: &str, failure: Signature) -> u32 {
-        let alike = |it: &&Flake| it.signature.is_none_or(|it| it == failure) && it.family == family;
+        let alike =
+            |it: &&Flake| it.signature.is_none_or(|it| it == failure) && it.family == family;
         self.flakes.iter().filter(alike).count() as u32
     }
 
@@ -106,7 +117,8 @@ impl Trend {
     /// a trend at the first look, and no hole for a time when nobody looked.
     pub fn note(&mut self, failing_since: &[Time], now: Time) {
         let step_of = |time: Time| time.timestamp().div_euclid(TREND_STEP.num_seconds());
-        let steps_ago = |step: i64, most: usize| (step_of(now) - step).clamp(0, most as i64) as usize;
+        let steps_ago =
+            |step: i64, most: usize| (step_of(now) - step).clamp(0, most as i64) as usize;
         let passed = steps_ago(self.step, TREND_POINTS);
         self.points.rotate_left(passed);
         self.points[TREND_POINTS - passed.max(1)..].fill(0);

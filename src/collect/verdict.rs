@@ -104,7 +104,8 @@ impl Verdict {
             return self.waits.push("some of its checks could not be read".into());
         }
         let absent = required.iter().filter(|name| head.checks.iter().all(|it| it.name != **name));
-        self.waits.extend(absent.map(|name| format_compact!("required check {name} has not started")));
+        self.waits
+            .extend(absent.map(|name| format_compact!("required check {name} has not started")));
         let Tally { passed, failed, pending, skipped, cancelled, muted: _ } = self.tally;
         if passed + failed + pending + skipped + cancelled == 0 && self.waits.is_empty() {
             self.waits.push("no check has started".into());
@@ -128,7 +129,9 @@ impl Verdict {
         let causes = self.reds.iter().filter(|red| red.failure.reading != Reading::Summary);
         let classes = causes.map(|red| match &red.failure.reading {
             // Only Actions can be asked to run a job again.
-            Reading::Found { evidence, .. } if red.workflow.is_some() => reader.rules.classify(evidence),
+            Reading::Found { evidence, .. } if red.workflow.is_some() => {
+                reader.rules.classify(evidence)
+            }
             _ => RedClass::Product,
         });
         // `Product` sorts first.

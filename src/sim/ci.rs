@@ -93,7 +93,8 @@ impl Ci {
             self.due.insert((ends_at, place.clone()));
         }
         let (id, superseded) = (self.next_id(), false);
-        let run = Run { id, job, workflow_run, started_at: at, ends_at, finished, superseded, fate };
+        let run =
+            Run { id, job, workflow_run, started_at: at, ends_at, finished, superseded, fate };
         commit.runs.push(run);
     }
 

@@ -41,7 +41,10 @@ impl Defect {
 
     /// A failure that an annotation, or the description of a status, explains.
     pub fn annotated(check: &str, message: &str) -> Self {
-        Self { message: Some(message.into()), ..Self::logged(check, &format!("##[error]{message}")) }
+        Self {
+            message: Some(message.into()),
+            ..Self::logged(check, &format!("##[error]{message}"))
+        }
     }
 
     pub fn ending(self, outcome: Outcome) -> Self {

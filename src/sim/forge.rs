@@ -6,12 +6,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use chrono::TimeDelta;
 
 use super::view::{Seen, Viewer};
-use super::{Project, Pull, Refusal, Run, World};
+use super::{Pull, Refusal, Run, World};
 use crate::engine::{PrKey, PrState, Repo, Time};
 use crate::evidence::{Rules, clean_line};
-use crate::fleet::{
-    Change, Fleet, Forge, ForgeError, LogExcerpt, Repository, Write, WriteOutcome,
-};
+use crate::fleet::{Change, Fleet, Forge, ForgeError, LogExcerpt, Repository, Write, WriteOutcome};
 
 /// How often a reading in which nothing changed is confirmed all the same.
 const POLL: TimeDelta = TimeDelta::seconds(10);
@@ -138,7 +136,8 @@ impl State {
         }
         self.reread = false;
         if changed {
-            let repos = self.seen.iter().map(|(repo, seen)| (repo.clone(), seen.repository.clone()));
+            let repos =
+                self.seen.iter().map(|(repo, seen)| (repo.clone(), seen.repository.clone()));
             let repos = repos.filter(|(_, read)| read.watched || !read.prs.is_empty()).collect();
             self.fleet = Arc::new(Fleet { repos, ..Fleet::default() });
         }
@@ -171,7 +170,9 @@ impl Forge for SimForge {
             state.failing_reads = left;
             return Err(ForgeError("the simulated GitHub did not answer".into()));
         }
-        if let Some(why) = prs.iter().find_map(|pr| self.world.project(&pr.repo)?.unreadable.clone()) {
+        if let Some(why) =
+            prs.iter().find_map(|pr| self.world.project(&pr.repo)?.unreadable.clone())
+        {
             return Err(ForgeError(why));
         }
         state.reread = true;
@@ -194,17 +195,5 @@ impl Forge for SimForge {
         let log = self.world.project(repo).and_then(|project| project.run(job_id)?.log());
         let log = log.ok_or_else(|| ForgeError("the log has expired".into()))?;
         Ok(LogExcerpt { first_line: 1, lines: log.lines().map(clean_line).collect() })
-    }
-}
-
-impl Project {
-    /// A check run on a current head, or on the default branch.
-    pub fn run(&self, id: u64) -> Option<&Run> {
-        let heads = self.pulls.values().map(|pull| &pull.head);
-        let mut commits = heads.chain([&self.tip]).chain(&self.history);
-        commits.find_map(|commit| {
-            let place = commit.runs.binary_search_by_key(&id, |run| run.id).ok()?;
-            commit.runs.get(place)
-        })
     }
 }

@@ -46,6 +46,15 @@ impl Project {
         self.pulls.values().filter(|pull| pull.state == PrState::Open)
     }
 
+    /// The heads of its PRs, and the commits of its default branch.
+    pub fn commits(&self) -> impl Iterator<Item = &Arc<Commit>> {
+        self.pulls.values().map(|pull| &pull.head).chain([&self.tip]).chain(&self.history)
+    }
+
+    pub fn run(&self, id: u64) -> Option<&Run> {
+        self.commits().find_map(|commit| commit.run(id))
+    }
+
     pub fn base_of(&self, pull: &Pull) -> &Arc<Commit> {
         self.branch(&pull.base_branch).unwrap_or(&self.tip)
     }
@@ -91,7 +100,11 @@ pub enum Reporter {
 impl Job {
     /// A job of the workflow `CI` that takes no time.
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), reporter: Reporter::Workflow("CI".into()), takes: TimeDelta::zero() }
+        Self {
+            name: name.into(),
+            reporter: Reporter::Workflow("CI".into()),
+            takes: TimeDelta::zero(),
+        }
     }
 
     /// `build`, `lint` and `test`.
@@ -126,6 +139,10 @@ pub struct Commit {
 impl Commit {
     pub fn newest_runs(&self) -> impl Iterator<Item = &Run> {
         self.runs.iter().filter(|run| !run.superseded)
+    }
+
+    pub fn run(&self, id: u64) -> Option<&Run> {
+        self.runs.get(self.runs.binary_search_by_key(&id, |run| run.id).ok()?)
     }
 
     pub fn is_green(&self) -> bool {

@@ -42,7 +42,12 @@ impl Viewer {
         Self { rules, tracked, log_delay: TimeDelta::zero(), next_log: None, now, evidence }
     }
 
-    pub fn repository(&mut self, repo: &Repo, project: &Project, last: Option<&Seen>) -> Repository {
+    pub fn repository(
+        &mut self,
+        repo: &Repo,
+        project: &Project,
+        last: Option<&Seen>,
+    ) -> Repository {
         if let Some(why) = &project.unreadable {
             let known = last.map(|last| Repository::clone(&last.repository)).unwrap_or_default();
             let coverage = Coverage::Unread(why.clone());
@@ -55,7 +60,8 @@ impl Viewer {
                 continue;
             }
             let unchanged = last.and_then(|last| {
-                let (was, read) = (last.project.pulls.get(number)?, last.repository.prs.get(number)?);
+                let (was, read) =
+                    (last.project.pulls.get(number)?, last.repository.prs.get(number)?);
                 let same = Arc::ptr_eq(was, pull)
                     && last.repository.coverage == Coverage::Complete
                     && read.activity.is_some() == tracked
@@ -65,7 +71,8 @@ impl Viewer {
             let read = || Arc::new(self.pull_request(repo, project, pull, tracked));
             prs.insert(*number, unchanged.unwrap_or_else(read));
         }
-        let bases = prs.values().map(|pr| &pr.base_branch).chain([&project.default_branch]).unique();
+        let bases =
+            prs.values().map(|pr| &pr.base_branch).chain([&project.default_branch]).unique();
         let branches = bases.filter_map(|name| {
             let tip = project.branch(name)?;
             let known = last.and_then(|last| last.repository.branches.get(name));
@@ -107,7 +114,8 @@ impl Viewer {
         let reruns = pull.head.workflow_runs.iter().filter(|run| run.attempt > 1).map(|run| {
             RerunRun { run_id: run.id, head_sha: pull.head.sha, created_at: run.attempt_started_at }
         });
-        let activity = || Activity { ref_updates: pull.ref_updates.clone(), reruns: reruns.collect() };
+        let activity =
+            || Activity { ref_updates: pull.ref_updates.clone(), reruns: reruns.collect() };
         PullRequest {
             number: pull.number,
             title: proposal.title.clone(),
@@ -212,7 +220,9 @@ impl Pull {
 impl Run {
     pub fn url(&self, repo: &Repo) -> String {
         match self.workflow_run {
-            Some(run) => format!("https://github.example/{repo}/actions/runs/{run}/job/{}", self.id),
+            Some(run) => {
+                format!("https://github.example/{repo}/actions/runs/{run}/job/{}", self.id)
+            }
             None => format!("https://ci.example/{repo}/{}", self.id),
         }
     }

@@ -237,7 +237,8 @@ impl World {
     /// Adds a workflow that runs no job: it awaits approval, or failed to start.
     pub fn stall(&self, pr: &PrKey, workflow: &str, outcome: Outcome) -> Result<(), Refusal> {
         self.act(pr, None, |pull, _, ci| {
-            ci.workflow_run(Arc::make_mut(&mut pull.head), workflow, ci.now).stalled = Some(outcome);
+            ci.workflow_run(Arc::make_mut(&mut pull.head), workflow, ci.now).stalled =
+                Some(outcome);
             Ok(())
         })
     }
@@ -339,7 +340,8 @@ impl State {
 impl Project {
     fn may_merge(&self, pull: &Pull) -> bool {
         use MergeStatus::{Clean, HasHooks, Unstable};
-        pull.state == PrState::Open && matches!(self.merge_status(pull), Clean | HasHooks | Unstable)
+        pull.state == PrState::Open
+            && matches!(self.merge_status(pull), Clean | HasHooks | Unstable)
     }
 
     fn advance(&mut self, repo: &Repo, defects: Vec<Defect>, ci: &mut Ci) -> Sha {

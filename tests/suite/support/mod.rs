@@ -1,4 +1,5 @@
 //! What the tests and the benchmarks share.
 
+pub mod github;
 pub mod postgres;
 pub mod sandbox;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use graphql_parser::query::{self as ast, Definition, OperationDefinition, Selection, TypeCondition};
+use graphql_parser::query::{
+    self as ast, Definition, OperationDefinition, Selection, TypeCondition,
+};
 use serde_json::{Map, Value, json};
 
 use super::schema::Graph;
@@ -95,7 +97,11 @@ impl Query {
 }
 
 impl<'q> Parser<'q> {
-    fn fields(&mut self, set: &Selections<'q>, only_on: Option<&str>) -> Result<Vec<Field>, String> {
+    fn fields(
+        &mut self,
+        set: &Selections<'q>,
+        only_on: Option<&str>,
+    ) -> Result<Vec<Field>, String> {
         let mut fields = Vec::new();
         for selection in &set.items {
             match selection {
@@ -133,7 +139,9 @@ impl<'q> Parser<'q> {
 
     fn value(&self, value: &ast::Value<'q, &'q str>) -> Result<Value, String> {
         Ok(match value {
-            ast::Value::Variable(it) => self.variables.get(it).ok_or(format!("the variable {it}"))?.clone(),
+            ast::Value::Variable(it) => {
+                self.variables.get(it).ok_or(format!("the variable {it}"))?.clone()
+            }
             ast::Value::Int(it) => json!(it.as_i64()),
             ast::Value::Float(it) => json!(it),
             ast::Value::String(it) => json!(it),

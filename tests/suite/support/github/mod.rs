@@ -150,7 +150,8 @@ impl Stats {
 impl FakeGitHub {
     pub fn serve(world: &World) -> Self {
         let (api, logs) = (server::listen(), server::listen());
-        let url = |socket: &std::net::TcpListener| format!("http://{}", socket.local_addr().unwrap());
+        let url =
+            |socket: &std::net::TcpListener| format!("http://{}", socket.local_addr().unwrap());
         let options = Options { hourly_limit: Some(5000), ..Options::default() };
         let shared = Arc::new(Shared {
             world: world.clone(),

@@ -34,17 +34,25 @@ pub(super) fn route(shared: &Shared, request: &Request) -> Response {
         })
     };
     match (&*request.method, rest) {
-        ("GET", ["actions", "jobs", id, "logs"]) => match project.run(number(id)).map(|it| it.log()) {
-            None => refuse(404, "Not Found"),
-            Some(None) => refuse(410, "Gone"),
-            Some(Some(_)) => redirect(302, format!("{}/logs/{}/{id}", shared.log_url, at.repo)),
-        },
-        ("GET", ["actions", "runs", id]) => workflow_run(id).map_or(refuse(404, "Not Found"), |(_, run)| {
-            reply(200, json!({ "run_attempt": run.attempt, "run_started_at": run.attempt_started_at }))
-        }),
+        ("GET", ["actions", "jobs", id, "logs"]) => {
+            match project.run(number(id)).map(|it| it.log()) {
+                None => refuse(404, "Not Found"),
+                Some(None) => refuse(410, "Gone"),
+                Some(Some(_)) => redirect(302, format!("{}/logs/{}/{id}", shared.log_url, at.repo)),
+            }
+        }
+        ("GET", ["actions", "runs", id]) => {
+            workflow_run(id).map_or(refuse(404, "Not Found"), |(_, run)| {
+                reply(
+                    200,
+                    json!({ "run_attempt": run.attempt, "run_started_at": run.attempt_started_at }),
+                )
+            })
+        }
         ("GET", ["activity"]) => reply(200, activity(at, query)),
         ("GET", ["rules", "branches", branch @ ..]) => {
-            let checks = project.required.iter().map(|name| json!({ "context": name })).collect_vec();
+            let checks =
+                project.required.iter().map(|name| json!({ "context": name })).collect_vec();
             let rule = json!({ "type": "required_status_checks", "parameters": { "required_status_checks": checks } });
             let applies = site.rulesets && branch.join("/") == project.default_branch;
             reply(200, applies.then_some(rule).into_iter().collect())
@@ -65,7 +73,12 @@ pub(super) fn route(shared: &Shared, request: &Request) -> Response {
         }
         ("POST", ["actions", "runs", id, "rerun-failed-jobs" | "rerun"]) => {
             let found = workflow_run(id).ok_or(Refusal::Missing);
-            answer(found.and_then(|(pull, run)| world.rerun(&at.repo.pr(pull), run.id)), 201, 403, json!({}))
+            answer(
+                found.and_then(|(pull, run)| world.rerun(&at.repo.pr(pull), run.id)),
+                201,
+                403,
+                json!({}),
+            )
         }
         _ => unknown(shared, request),
     }

@@ -87,7 +87,11 @@ fn not_found<'a>(what: &str) -> Out<'a> {
     Out::Error("NOT_FOUND", format!("Could not resolve to {what}."))
 }
 
-fn page<'a>(kind: &'static str, items: impl IntoIterator<Item = Graph<'a>>, args: &Value) -> Out<'a> {
+fn page<'a>(
+    kind: &'static str,
+    items: impl IntoIterator<Item = Graph<'a>>,
+    args: &Value,
+) -> Out<'a> {
     let items = items.into_iter().collect_vec();
     let size = |name| args[name].as_u64().map(|size| size as usize);
     let from = args["after"].as_str().map_or(0, |cursor| cursor.parse().unwrap()).min(items.len());
@@ -153,8 +157,12 @@ impl<'a> Graph<'a> {
             Ref(at, branch, tip) => match name {
                 "name" => is(branch),
                 "target" => Out::Object(Commit(at, tip)),
-                "refUpdateRule" if at.site.rulesets || branch != at.project.default_branch => is(()),
-                "refUpdateRule" => is(json!({ "requiredStatusCheckContexts": at.project.required })),
+                "refUpdateRule" if at.site.rulesets || branch != at.project.default_branch => {
+                    is(())
+                }
+                "refUpdateRule" => {
+                    is(json!({ "requiredStatusCheckContexts": at.project.required }))
+                }
                 _ => Out::Unknown,
             },
             PullRequest(at, pull) => pull_request(at, pull, name, args),
@@ -277,17 +285,22 @@ fn pull_request<'a>(at: At<'a>, pull: &'a Pull, name: &str, args: &Value) -> Out
         "headRepository" => maybe((!proposal.fork).then_some(Repository(at))),
         "mergeStateStatus" => is(at.project.merge_status(pull)),
         "reviewDecision" => is(proposal.review),
-        "autoMergeRequest" => is(pull.auto_merge.then(|| json!({ "enabledAt": time(pull.updated_at) }))),
+        "autoMergeRequest" => {
+            is(pull.auto_merge.then(|| json!({ "enabledAt": time(pull.updated_at) })))
+        }
         "isMergeQueueEnabled" => is(at.project.merge_queue),
         "isInMergeQueue" => is(false),
         "labels" => {
-            let label = |name| json!({ "id": name, "name": name, "description": "", "color": "ededed" });
+            let label =
+                |name| json!({ "id": name, "name": name, "description": "", "color": "ededed" });
             page("LabelConnection", proposal.labels.iter().map(|it| record(label(&it.name))), args)
         }
         "timelineItems" => {
             let events = proposal.labels.iter().filter_map(|label| {
                 let (at, label) = (time(label.added_at?), json!({ "name": label.name }));
-                Some(record(json!({ "__typename": "LabeledEvent", "createdAt": at, "label": label })))
+                Some(record(
+                    json!({ "__typename": "LabeledEvent", "createdAt": at, "label": label }),
+                ))
             });
             page("PullRequestTimelineItemsConnection", events, args)
         }
@@ -310,7 +323,8 @@ fn commit<'a>(at: At<'a>, head: &'a Commit, name: &str, args: &Value) -> Out<'a>
         "parents" => page("CommitConnection", line().nth(1), args),
         "statusCheckRollup" => maybe((!head.runs.is_empty()).then_some(Rollup(at, head))),
         "checkSuites" => {
-            let of_app = head.runs.iter().any(|run| run.job.reporter == Reporter::App).then_some(None);
+            let of_app =
+                head.runs.iter().any(|run| run.job.reporter == Reporter::App).then_some(None);
             let suites = head.workflow_runs.iter().map(Some).chain(of_app);
             page("CheckSuiteConnection", suites.map(|workflow| Suite(head, workflow)), args)
         }
@@ -338,7 +352,8 @@ fn check<'a>(at: At<'a>, head: &'a Commit, run: &'a Run, name: &str, args: &Valu
             Out::Object(Suite(head, workflow))
         }
         (false, "annotations") => {
-            let note = |message| record(json!({ "annotationLevel": "FAILURE", "message": message }));
+            let note =
+                |message| record(json!({ "annotationLevel": "FAILURE", "message": message }));
             page("CheckAnnotationConnection", run.annotations().into_iter().map(note), args)
         }
         _ => Out::Unknown,
@@ -365,15 +380,20 @@ fn suite<'a>(head: &Commit, workflow: Option<&WorkflowRun>, name: &str) -> Out<'
 fn connection<'a>(items: &[Graph<'a>], range: Option<Range<usize>>, name: &str) -> Out<'a> {
     let counts = |kind| {
         let runs = items.iter().filter(|item| item.type_name() == kind);
-        let states = runs.filter_map(|item| if let Check(.., run) = item { Some(state(run)) } else { None });
+        let states =
+            runs.filter_map(|item| if let Check(.., run) = item { Some(state(run)) } else { None });
         let counted = states.sorted_by_key(Value::to_string).dedup_with_count();
-        Out::List(counted.map(|(count, state)| is(json!({ "state": state, "count": count }))).collect())
+        Out::List(
+            counted.map(|(count, state)| is(json!({ "state": state, "count": count }))).collect(),
+        )
     };
     match (name, range) {
         ("totalCount", _) => is(items.len()),
         ("checkRunCountsByState", _) => counts("CheckRun"),
         ("statusContextCountsByState", _) => counts("StatusContext"),
-        ("nodes", Some(range)) => Out::List(items[range].iter().cloned().map(Out::Object).collect()),
+        ("nodes", Some(range)) => {
+            Out::List(items[range].iter().cloned().map(Out::Object).collect())
+        }
         ("pageInfo", Some(range)) => {
             let cursor = (!range.is_empty()).then(|| range.end.to_string());
             is(json!({ "hasNextPage": range.end < items.len(), "endCursor": cursor }))

@@ -41,7 +41,9 @@ pub fn listen() -> TcpListener {
 pub fn start(shared: &Arc<Shared>, api: TcpListener, logs: TcpListener) -> Runtime {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime.worker_threads(2).enable_all().build().unwrap();
-    for (socket, routes) in [(api, Router::new().fallback(on_api)), (logs, Router::new().fallback(on_logs))] {
+    for (socket, routes) in
+        [(api, Router::new().fallback(on_api)), (logs, Router::new().fallback(on_logs))]
+    {
         let routes = routes.with_state(shared.clone());
         runtime.spawn(async move {
             let socket = tokio::net::TcpListener::from_std(socket).unwrap();
@@ -110,7 +112,8 @@ async fn on_logs(State(shared): State<Arc<Shared>>, parts: Parts) -> Response {
         _ if request.token.is_some() => refuse(401, "This host takes no Authorization header"),
         None => refuse(404, "The specified blob does not exist"),
         Some(log) => {
-            let filler = Bytes::from("2026-01-01T00:00:00.0000000Z    Compiling module\n".repeat(256));
+            let filler =
+                Bytes::from("2026-01-01T00:00:00.0000000Z    Compiling module\n".repeat(256));
             let pieces = shared.options.lock().unwrap().log_padding / filler.len();
             let pieces = std::iter::repeat_n(filler, pieces).chain([log.into()]);
             let stream = futures_util::stream::iter(pieces.map(Ok::<_, std::io::Error>));
@@ -135,11 +138,16 @@ impl Shared {
         self.stats.lock().unwrap().unknown.push(what.into());
     }
 
-    async fn unless_faulty(&self, request: &Request, answer: impl FnOnce() -> Response) -> Response {
+    async fn unless_faulty(
+        &self,
+        request: &Request,
+        answer: impl FnOnce() -> Response,
+    ) -> Response {
         let (latency, fault) = {
             let mut options = self.options.lock().unwrap();
             let text = format!("{} {} {}", request.method, request.path, request.body);
-            let due = options.faults.iter_mut().find(|it| it.times > 0 && it.pattern.is_match(&text));
+            let due =
+                options.faults.iter_mut().find(|it| it.times > 0 && it.pattern.is_match(&text));
             let fault = due.map(|fault| {
                 fault.times -= 1;
                 fault.clone()
@@ -162,8 +170,15 @@ impl Shared {
     }
 
     /// Answers if the hour's budget allows. `answer` is given the value of the field `rateLimit`.
-    fn charged(&self, resource: Resource, cost: u32, answer: impl FnOnce(Value) -> Response) -> Response {
-        let Some(limit) = self.options.lock().unwrap().hourly_limit else { return answer(Value::Null) };
+    fn charged(
+        &self,
+        resource: Resource,
+        cost: u32,
+        answer: impl FnOnce(Value) -> Response,
+    ) -> Response {
+        let Some(limit) = self.options.lock().unwrap().hourly_limit else {
+            return answer(Value::Null);
+        };
         let now = self.world.clock().now();
         let (allowed, used, resets_at) = {
             let budget = &mut self.budgets.lock().unwrap()[resource as usize];
@@ -180,7 +195,9 @@ impl Shared {
                 "cost": cost, "limit": limit, "used": used, "remaining": remaining, "resetAt": resets_at,
             })),
             Resource::Core => refuse(403, spent),
-            Resource::Graphql => reply(200, json!({ "errors": [{ "type": "RATE_LIMITED", "message": spent }] })),
+            Resource::Graphql => {
+                reply(200, json!({ "errors": [{ "type": "RATE_LIMITED", "message": spent }] }))
+            }
         };
         let headers = [
             ("limit", limit.to_string()),
