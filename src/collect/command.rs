@@ -1,28 +1,22 @@
 //! Facts that GitHub cannot know, from a program of the user's.
 
-use std::fs::File;
-use std::io::{self, Seek};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use compact_str::CompactString;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde::Deserialize;
 
 use super::Settings;
+use crate::command;
 use crate::engine::{
     BlockerRef, Companion, Facts, Pr, PrKey, RebuildAck, RebuildKey, Repo, RepoScope, Suspension,
     Time,
 };
 use crate::picture::{Picture, Problem};
-use crate::text::{harmless, read_limited};
-
-const MOST_OUTPUT: u64 = 64 << 20;
 
 /// What the program may say. It adds to the facts, and cannot turn a check green.
 #[derive(Debug, Default, Deserialize)]
@@ -59,9 +53,12 @@ struct PrAnswer {
 
 #[derive(Debug, Default)]
 pub(super) struct FactsCommand {
+    /// A picture does not wait for the program, and makes do with its last answer.
+    pub in_background: bool,
     asked_at: Option<Time>,
+    asking: Option<JoinHandle<Result<Answer, String>>>,
     /// The last one that could be read.
-    answer: Answer,
+    answer: Option<Answer>,
     failure: Option<String>,
 }
 
@@ -71,25 +68,36 @@ impl FactsCommand {
         let now = picture.facts.observed_at;
         let is_fresh =
             |at: Time| (now - at).to_std().is_ok_and(|age| age < settings.facts_interval);
-        if !self.asked_at.is_some_and(is_fresh) {
-            self.asked_at = Some(now);
-            let answer = ask(program, arguments, settings.facts_timeout);
-            self.failure = answer.map(|answer| self.answer = answer).err().map(|error| {
-                format!(
-                    "the facts command `{program}` failed: {error}; nothing is acted on until it \
-                     works, so run it by hand, or change `facts_command` under [collect]"
-                )
-            });
+        if self.asking.is_none() && !self.asked_at.is_some_and(is_fresh) {
+            let (mut command, limit) = (Command::new(program), settings.facts_timeout);
+            command.args(arguments);
+            (self.asked_at, self.asking) =
+                (Some(now), Some(thread::spawn(move || ask(command, limit))));
         }
-        self.answer.add_to(&mut picture.facts);
-        if let Some(failure) = &self.failure {
+        if let Some(asking) = self.asking.take_if(|it| !self.in_background || it.is_finished()) {
+            let answer = asking.join().unwrap_or_else(|_| Err("it could not be run".into()));
+            self.failure = answer.map(|answer| self.answer = Some(answer)).err();
+        }
+        if let Some(answer) = &self.answer {
+            answer.add_to(&mut picture.facts);
+        }
+        if self.answer.is_none() || self.failure.is_some() {
             // What it would have said may be all that keeps a PR from being merged.
-            let unread = &mut picture.facts.unread_repos;
-            *unread =
-                unread.iter().chain(&picture.context.repos).cloned().sorted().dedup().collect();
-            picture.problems.push(Problem::error(failure));
+            unite(&mut picture.facts.unread_repos, &picture.context.repos);
         }
+        picture.problems.extend(self.failure.iter().map(|why| {
+            Problem::error(format!(
+                "the facts command `{program}` failed: {why}; nothing is acted on until it works, \
+                 so run it by hand, or change `collect.facts_command`"
+            ))
+        }));
     }
+}
+
+fn ask(command: Command, limit: Duration) -> Result<Answer, String> {
+    let output = command::output(command, &[], limit).map_err(|error| error.to_string())?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&output))
+        .map_err(|error| format!("its JSON is wrong at {error}"))
 }
 
 impl Answer {
@@ -128,38 +136,4 @@ fn unite<'a, T: Ord + Clone + 'a>(list: &mut Vec<T>, more: impl IntoIterator<Ite
     list.extend(more.into_iter().cloned());
     list.sort();
     list.dedup();
-}
-
-fn ask(program: &str, arguments: &[String], limit: Duration) -> io::Result<Answer> {
-    // Unlike pipes, files neither fill up nor wait for a child that the program left behind.
-    let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut command = Command::new(program);
-    command.args(arguments).process_group(0).stdin(Stdio::null());
-    let mut child = command.stdout(output.try_clone()?).stderr(errors.try_clone()?).spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        let flooded = output.metadata()?.len() + errors.metadata()?.len() > MOST_OUTPUT;
-        if flooded || started.elapsed() > limit {
-            kill_process_group(Pid::from_child(&child), Signal::KILL)?;
-            child.wait()?;
-            return Err(io::Error::other(if flooded {
-                format!("it printed more than {} MiB", MOST_OUTPUT >> 20)
-            } else {
-                format!("it took longer than {}", humantime::format_duration(limit))
-            }));
-        }
-        thread::sleep(Duration::from_millis(5));
-    };
-    let text = |mut file: File| file.rewind().and_then(|()| read_limited(file, MOST_OUTPUT));
-    if !status.success() {
-        let errors = text(errors).unwrap_or_default();
-        let last_words = harmless(errors.trim_end().lines().last().unwrap_or("no message"));
-        return Err(io::Error::other(format!("{last_words:.200} ({status})")));
-    }
-    let output = text(output)?;
-    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&output))
-        .map_err(|error| io::Error::other(format!("its JSON is wrong at {error}")))
 }

@@ -49,8 +49,13 @@ impl Collector {
         Self { reader, command, repos, cache, saved_at: None }
     }
 
-    /// The facts are those of a first tick: state, ledger and probes are the caller's to add. With
-    /// a facts command configured, this may block for as long as that takes.
+    /// No picture will wait for the facts command. Until its first answer, all repos are unread.
+    pub fn in_background(mut self) -> Self {
+        self.command.in_background = true;
+        self
+    }
+
+    /// The facts are those of a first tick: state, ledger and probes are the caller's to add.
     pub fn picture(&mut self, fleet: &Fleet, policy: &Policy, now: Time) -> Picture {
         let policy = Policy { extended_rules: true, ..policy.clone() };
         let mut picture = Picture::of(Facts { policy, ..Facts::empty(now) });
