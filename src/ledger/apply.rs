@@ -12,7 +12,7 @@ use super::meaning::Terms;
 use super::standing::after;
 use super::{Kind, Order, RepoName, Standing, Target};
 use crate::engine::{
-    CauseEscalation, CauseKey, CauseOwner, CauseRelease, Facts, PrKey, PrRelease, Repo, RepoScope,
+    CauseEscalation, CauseOwner, CauseRelease, Facts, PrKey, PrRelease, Repo, RepoScope, Subject,
     Suspension, Time,
 };
 
@@ -78,32 +78,37 @@ impl Standing {
     }
 
     fn add_releases(&self, facts: &mut Facts, known: &Known) {
-        let park = TimeDelta::hours(facts.policy.cause_park_hours.into());
-        let causes = facts.state.causes.iter();
-        let park_starts: HashMap<&CauseKey, Time> = causes
-            .filter_map(|it| Some((&it.key, it.parked_until?.checked_sub_signed(park)?)))
-            .collect();
-        let escalated: HashMap<_, _> =
-            self.escalations.iter().map(|it| (&it.cause, it.row)).collect();
+        let (state, park) = (&facts.state, facts.policy.park());
+        let of_causes = state.causes.iter().filter_map(|cause| {
+            let parked = cause.parked_until.and_then(|until| until.checked_sub_signed(park));
+            Some((cause.key.clone().into(), parked.or(cause.waiting_since)?))
+        });
+        let of_heads = state
+            .records
+            .iter()
+            .filter_map(|it| Some((it.pr.clone().into(), it.unverified.as_ref()?.since)));
+        let starts: HashMap<Subject, Time> = of_causes.chain(of_heads).collect();
+        let escalations = self.escalations.iter().map(|it| (it.cause.clone().into(), it.row));
+        let escalated: HashMap<Subject, usize> = escalations.collect();
+
         let (mut of_causes, mut of_prs) = (Vec::new(), Vec::new());
         for release in &self.releases {
             for repo in known.named(release.target.repo()) {
-                match release.target {
-                    Target::Cause(_, signature, _) => {
-                        // A park that began within the second of the stamp is the one that was
-                        // meant, unless its escalation comes later in the ledger.
-                        let cause = repo.cause(signature);
-                        let meant = |start: &&Time| {
-                            start.trunc_subsecs(0) == release.at
-                                && escalated.get(&cause).is_none_or(|&row| row < release.row)
-                        };
-                        let at = *park_starts.get(&cause).filter(meant).unwrap_or(&release.at);
-                        of_causes.push(CauseRelease { cause, at });
-                    }
-                    Target::Pr(_, number) => {
-                        of_prs.push(PrRelease { pr: repo.pr(number), at: release.at });
-                    }
-                    Target::Repo(_) | Target::Check(..) => {}
+                let subject = match release.target {
+                    Target::Cause(_, signature, _) => Subject::Cause(repo.cause(signature)),
+                    Target::Pr(_, number) => Subject::Pr(repo.pr(number)),
+                    Target::Repo(_) | Target::Check(..) => continue,
+                };
+                // A park, a wait or a doubt that began within the second of the stamp is what was
+                // meant, unless its escalation comes later in the ledger.
+                let was_meant = |start: &&Time| {
+                    start.trunc_subsecs(0) == release.at
+                        && escalated.get(&subject).is_none_or(|&row| row < release.row)
+                };
+                let at = *starts.get(&subject).filter(was_meant).unwrap_or(&release.at);
+                match subject {
+                    Subject::Cause(cause) => of_causes.push(CauseRelease { cause, at }),
+                    Subject::Pr(pr) => of_prs.push(PrRelease { pr, at }),
                 }
             }
         }
@@ -138,7 +143,9 @@ impl Known {
         let of_prs = facts.prs.iter().map(|pr| &pr.pr.repo).dedup();
         let of_causes = facts.state.causes.iter().map(|cause| &cause.repo);
         let of_leases = facts.state.leases.iter().map(|lease| lease.subject.repo());
-        Self(watched.iter().chain(of_prs).chain(of_causes).chain(of_leases).cloned().collect())
+        let distinct: HashSet<_> =
+            watched.iter().chain(of_prs).chain(of_causes).chain(of_leases).collect();
+        Self(distinct.into_iter().cloned().collect())
     }
 
     /// Spelled as the facts spell them. A full name also stands for a repo that is not known.

@@ -192,6 +192,12 @@ impl LedgerStore for FileLedger {
 impl Reading {
     /// Parses only what is new, if the text still opens with all that was parsed before.
     fn read(&mut self, mut file: &File) -> io::Result<()> {
+        let mut opening = Vec::new();
+        file.rewind()?;
+        decoded(file).take(64).read_to_end(&mut opening)?;
+        if opening.contains(&0) {
+            return Err(io::Error::other("it is not UTF-8 text; save it as UTF-8"));
+        }
         file.rewind()?;
         let mut text = BufReader::with_capacity(1 << 16, decoded(file));
         if checksum((&mut text).take(self.length))?
@@ -199,9 +205,6 @@ impl Reading {
         {
             *self = Self::default();
             return self.read(file);
-        }
-        if self.length == 0 && text.fill_buf()?.iter().take(64).any(|&byte| byte == 0) {
-            return Err(io::Error::other("it is not UTF-8 text; save it as UTF-8"));
         }
         let mut line = Vec::new();
         while text.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {

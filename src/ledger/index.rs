@@ -150,7 +150,7 @@ impl Index {
         if names_cause || (names_prs && re.or(row.field("closes-claim")).is_none()) {
             self.releases.insert((row.stamp, rows.len()));
         }
-        for name in list(re) {
+        if let Some(name) = re {
             for order in self.follow(rows, row, name, &[Kind::Hold, Kind::Claim]) {
                 if names_prs && rows[order].kind == Kind::Hold {
                     self.spare(rows, order, &terms.targets, row.stamp);
@@ -189,13 +189,11 @@ impl Index {
     }
 
     fn acknowledge(&mut self, rows: &Rows, row: &Row, re: Option<&str>) {
-        if re.is_none() {
-            self.report(row, "this ACK answers nothing: it needs re=");
-        }
-        for name in list(re) {
-            for message in self.follow(rows, row, name, &[Kind::Msg]) {
-                self.acks.entry(message).or_insert(rows.len());
-            }
+        let Some(name) = re else {
+            return self.report(row, "this ACK answers nothing: it needs re=");
+        };
+        for message in self.follow(rows, row, name, &[Kind::Msg]) {
+            self.acks.entry(message).or_insert(rows.len());
         }
     }
 

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use compact_str::CompactString;
 use serde::{Serialize, Serializer};
 
-use crate::engine::{Cause, CauseKey, CheckName, PrKey, Repo, Signature, Subject};
+use crate::engine::{Cause, CauseKey, CheckName, PrKey, Repo, Signature, Subject, family};
 
 /// Text that names nothing that a row can be about.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -101,9 +101,11 @@ impl Target {
             (Self::Repo(_), Self::Repo(_)) => true,
             (Self::Pr(_, ours), Self::Pr(_, theirs)) => ours == theirs,
             (Self::Cause(_, ours, _), Self::Cause(_, theirs, _)) => ours == theirs,
-            (Self::Check(_, ours), Self::Check(_, theirs)) => ours == theirs,
+            (Self::Check(_, ours), Self::Check(_, theirs)) => family(ours) == family(theirs),
             (Self::Cause(.., checks), Self::Check(_, check))
-            | (Self::Check(_, check), Self::Cause(.., checks)) => checks.contains(check),
+            | (Self::Check(_, check), Self::Cause(.., checks)) => {
+                checks.iter().any(|it| family(it) == family(check))
+            }
             _ => false,
         };
         same && self.repo().overlaps(other.repo())

@@ -1,3 +1,5 @@
 //! All tests, in one binary so that they link once.
 
+mod ledger;
+mod store;
 pub mod support;

@@ -52,6 +52,10 @@ impl Link {
                 Ok(done)
             }
             Err(fault) if is_old && fault.is_hangup() => self.with(work),
+            // A statement that was refused says nothing about the server.
+            Err(fault) if fault.code().is_some() && !fault.is_hangup() => {
+                Err(fault.at(&self.address))
+            }
             Err(fault) => Err(self.fail(&fault)),
         }
     }
@@ -64,11 +68,11 @@ impl Link {
 
     /// Runs `work` only if there is news on a channel. While the server is away this fails at once
     /// and connects in the background, so that a console which asks all the time stays lively.
-    pub fn follow<T>(
+    pub fn follow(
         &mut self,
         channel: &str,
-        mut work: impl FnMut(&Session) -> Result<T, Fault>,
-    ) -> Result<Option<T>> {
+        mut work: impl FnMut(&Session) -> Result<(), Fault>,
+    ) -> Result<()> {
         if let State::Down { attempt, .. } = &mut self.state
             && let Some(Ok(outcome)) = attempt.take_if(|it| it.is_finished()).map(JoinHandle::join)
         {
@@ -84,6 +88,8 @@ impl Link {
             });
             return Err(why.clone());
         }
-        self.with(|session| session.has_news(channel).then(|| work(session)).transpose())
+        let news =
+            self.with(|session| if session.has_news(channel) { work(session) } else { Ok(()) });
+        news.inspect_err(|why| self.state = State::Down { why: why.clone(), attempt: None })
     }
 }
