@@ -37,7 +37,10 @@ fn measure(rows: usize) -> Vec<(&'static str, Duration)> {
     vec![
         ("first read", median(3, || open().read().unwrap())),
         ("read, unchanged", median(999, || reader.read().unwrap())),
-        ("standing, applied", median(99, || ledger.standing(now).apply(&mut Facts::empty(now), &[]))),
+        (
+            "standing, applied",
+            median(99, || ledger.standing(now).apply(&mut Facts::empty(now), &[])),
+        ),
         ("preview of a HOLD", median(99, preview)),
         ("as of a week ago", median(9, || ledger.as_of(now - TimeDelta::weeks(1)))),
         ("write, until another reader has it", median(9, write_and_follow)),
@@ -64,19 +67,27 @@ fn history(rows: usize, now: Time) -> String {
     for row in 0..rows {
         let (round, until) = (row / 10, stamp(row + 24));
         let (lane, repo) = (format!("oncall-{}", round % 7), format!("acme/repo-{}", round % 50));
-        let (cause, id) = (format!("cause:{repo}:{round:012x}"), |row| format!("{}-{lane}", stamp(row)));
+        let (cause, id) =
+            (format!("cause:{repo}:{round:012x}"), |row| format!("{}-{lane}", stamp(row)));
         let (kind, cells) = match row % 10 {
             0 | 1 => ("HOLD", format!("to=all | scope=fixer | repo={repo} | until={until}")),
             2 => ("RELEASE", format!("re={}", id(row - 2))),
             3 | 4 => ("CLAIM", format!("cause={cause} | until={until}")),
             5 => ("STATUS", format!("claims={}", id(row - 1))),
             6 => ("RELEASE", format!("re={} | closes-claim={}", id(row - 3), stamp(row - 3))),
-            7 => ("MSG", format!("to=operator | cause={cause} | dedupe={cause}@{}", stamp(row + 144))),
+            7 => (
+                "MSG",
+                format!("to=operator | cause={cause} | dedupe={cause}@{}", stamp(row + 144)),
+            ),
             8 => ("ACK", format!("re={}", id(row - 1))),
             _ => ("RELEASE", format!("cause={cause}")),
         };
         let (stamp, id) = (stamp(row), id(row));
-        writeln!(text, "{stamp} | {kind} | lane={lane} | id={id} | {cells} | reason=runners are slow again").unwrap();
+        writeln!(
+            text,
+            "{stamp} | {kind} | lane={lane} | id={id} | {cells} | reason=runners are slow again"
+        )
+        .unwrap();
     }
     text
 }

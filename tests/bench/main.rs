@@ -1,9 +1,10 @@
 //! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
 
+mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
 
-const BENCHMARKS: &[(&str, fn())] = &[];
+const BENCHMARKS: &[(&str, fn())] = &[("ledger", ledger::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
