@@ -8,20 +8,39 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{CheckName, Sha, Time};
 use crate::evidence::Evidence;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Head {
     pub sha: Sha,
     pub committed_at: Time,
     /// The newest copy of each check and each status, by name. Two workflows may share a name.
     pub checks: Vec<Check>,
-    /// The newest run of each workflow, also of those that have no checks.
+    /// The runs that those checks belong to, and the newest run of each workflow that has none.
     pub workflows: Vec<Workflow>,
     /// False when some of its checks could not be read, so that it must not count as green.
     pub complete: bool,
 }
 
+impl Head {
+    /// A commit of whose checks nothing is known.
+    pub fn unread(sha: Sha, committed_at: Time) -> Self {
+        Self { sha, committed_at, checks: Vec::new(), workflows: Vec::new(), complete: false }
+    }
+
+    pub fn workflow_of(&self, check: &Check) -> Option<&Workflow> {
+        self.workflows.get(usize::from(check.workflow?))
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &FailureReport> {
+        self.checks.iter().filter_map(|check| check.failure.as_deref())
+    }
+
+    pub fn failures_mut(&mut self) -> impl Iterator<Item = &mut FailureReport> {
+        self.checks.iter_mut().filter_map(|check| check.failure.as_deref_mut())
+    }
+}
+
 /// A check run, or a commit status.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
     pub name: CheckName,
     pub outcome: Outcome,
@@ -77,7 +96,7 @@ pub struct Workflow {
     pub hidden: bool,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailureReport {
     /// The check run's id, which in Actions is also its job's. `None` for a status.
     pub id: Option<u64>,
@@ -90,7 +109,7 @@ pub struct FailureReport {
     pub log: Log,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Log {
     /// There is none, the check is muted, or its annotations say enough.
     #[default]

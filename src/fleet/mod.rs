@@ -15,7 +15,7 @@ use crate::engine::{PrKey, Repo, Sha, Time};
 use crate::evidence::Rules;
 
 /// Everything that has been read so far.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Fleet {
     /// Under the names that the forge gives them, which a rename may have changed. A repo, a PR
     /// and a branch each keep their `Arc` for as long as they are unchanged.
@@ -151,16 +151,21 @@ pub struct Needs {
     /// These pick the evidence from a log, and say when annotations make the log needless.
     pub rules: Arc<Rules>,
     /// Whether a check of this name is muted, so that nobody wants its log.
-    pub muted: Arc<dyn Fn(&str) -> bool + Send + Sync>,
+    pub muted: NameTest,
     /// The labels whose `added_at` is wanted, in any case.
     pub gate_labels: Vec<String>,
+    /// Whether a label stops a merge, even one that was decided before the label came.
+    pub stops_merge: NameTest,
     /// Whether `Repository::merges` is wanted.
     pub merges: bool,
 }
 
+pub type NameTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+
 impl Needs {
     /// The log of each failure that needs one, and nothing else.
     pub fn logs(rules: Arc<Rules>) -> Self {
-        Self { rules, muted: Arc::new(|_| false), gate_labels: Vec::new(), merges: false }
+        let none: NameTest = Arc::new(|_| false);
+        Self { rules, muted: none.clone(), gate_labels: Vec::new(), stops_merge: none, merges: false }
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Head;
 use crate::engine::{CheckName, PrState, RefUpdate, RerunRun, Time};
 
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Repository {
     /// False for a repo that is here only for its tracked PRs.
     pub watched: bool,
@@ -37,7 +37,7 @@ pub enum Coverage {
     Unread(String),
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PullRequest {
     pub number: u64,
     pub title: String,
@@ -104,7 +104,7 @@ pub struct Activity {
     pub reruns: Vec<RerunRun>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Branch {
     /// The checks that protection and rulesets require. `None` when they could not be read.
     pub required: Option<Vec<CheckName>>,
