@@ -1,0 +1,58 @@
+//! What a fixer finds at `$REDWATCH_BRIEF`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{CheckName, PrKey, Repo, Sha, Subject, Terms};
+
+/// The engine's request, with all that a fixer needs to act on it. It is the only way by which
+/// text from PRs and logs reaches a fixer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Briefing {
+    pub subject: Subject,
+    pub repo: Repo,
+    /// The branch that the fix is to be merged into. `None` stands for the default branch.
+    pub base: Option<String>,
+    /// The branch that `git push` goes to: the PR's own, or a new one for a cause's fix.
+    pub branch: String,
+    /// The PR's head at dispatch; for a cause, that of its first member.
+    pub head_sha: Sha,
+    /// Counted from 1.
+    pub attempt: u32,
+    pub failures: Vec<BriefFailure>,
+    /// The PR, or the members of the cause.
+    pub prs: Vec<BriefPr>,
+    #[serde(flatten)]
+    pub terms: Terms,
+    pub how_to_answer: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BriefFailure {
+    pub check: CheckName,
+    /// The lines that say why, the most telling first.
+    pub evidence: Vec<String>,
+    pub log_url: Option<String>,
+    pub job_id: Option<u64>,
+    pub fails_on_base: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BriefPr {
+    pub pr: PrKey,
+    pub head_sha: Sha,
+    pub title: Option<String>,
+    pub url: Option<String>,
+    pub branch: Option<String>,
+}
+
+impl Briefing {
+    pub const ANSWER_FOR_PR: &str = "Commit, run `git push`, then `redwatch result fixed`. \
+        If something outside the PR must change first, run `redwatch result blocked KIND REF`; \
+        `redwatch result --help` lists the kinds.";
+
+    pub const ANSWER_FOR_CAUSE: &str = "Commit, run `git push`, open a pull request from `branch` \
+        into `base`, then run `redwatch result fixed URL` with its address or number. If the \
+        members fail for different reasons, run `redwatch result not-shared`. If something else \
+        must change first, run `redwatch result blocked KIND REF`; `redwatch result --help` lists \
+        the kinds.";
+}

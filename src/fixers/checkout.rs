@@ -1,0 +1,180 @@
+//! Working copies: one bare clone for each repo, and worktrees of it.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::Briefing;
+use crate::engine::{PushEvidence, PushMode, Repo, Sha, Subject};
+
+/// Where repos are cloned from.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Origin {
+    /// With `{repo}` for `owner/name`.
+    pub remote: String,
+    /// The GitHub host's web address, the only place to which the token is sent.
+    pub site: String,
+    pub token: Option<String>,
+}
+
+/// A name for a repo's folder that cannot lead out of its parent.
+pub fn folder_name(repo: &Repo) -> String {
+    format!("{}+{}", repo.owner(), repo.name())
+}
+
+/// The bare clone of one repo, locked against other runs for as long as this lives.
+pub struct BareClone {
+    git: Git,
+    _lock: File,
+}
+
+impl BareClone {
+    pub fn lock(work: &Path, repo: &Repo) -> io::Result<Self> {
+        let folder = work.join("clones").join(folder_name(repo));
+        fs::create_dir_all(&folder)?;
+        let lock = File::create(folder.join("redwatch.lock"))?;
+        lock.lock()?;
+        let git = Git::at(&folder);
+        // Also keeps git from taking a repository further up for this one.
+        git.run(&["init", "--bare"])?;
+        Ok(Self { git, _lock: lock })
+    }
+
+    /// Makes `tree` a clean checkout of the run's branch. Ignored files, such as build output, stay.
+    pub fn check_out(&self, tree: &Path, brief: &Briefing, origin: &Origin) -> io::Result<()> {
+        let branch = local_branch(brief);
+        if self.git.commit(&format!("refs/heads/{branch}")).is_none() {
+            self.fetch(brief, origin)?;
+            self.create_branch(&branch, brief)?;
+        }
+        if !tree.join(".git").exists() {
+            let mut add =
+                self.git.command(&["worktree", "add", "-ff", "--no-checkout", "--detach"]);
+            output(add.arg(tree).arg(&branch))?;
+        }
+        let git = Git::at(tree);
+        // The last holder is dead, and may have been killed in the middle of something.
+        let index_lock = git.run(&["rev-parse", "--git-path", "index.lock"])?;
+        let _ = fs::remove_file(tree.join(index_lock));
+        let _ = git.run(&["rebase", "--quit"]);
+        git.run(&["checkout", "--force", &branch, "--"])?;
+        git.run(&["clean", "-ffd"]).map(drop)
+    }
+
+    fn fetch(&self, brief: &Briefing, origin: &Origin) -> io::Result<()> {
+        let url = origin.remote.replace("{repo}", brief.repo.as_str());
+        for (key, value) in [
+            ("remote.origin.url", url.as_str()),
+            ("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"),
+            ("push.default", "upstream"),
+            // The log of pushes is the evidence that `redwatch result` gives.
+            ("core.logAllRefUpdates", "true"),
+        ] {
+            self.git.run(&["config", key, value])?;
+        }
+        output(&mut self.online(origin, &["fetch", "--prune", "origin"]))?;
+        if brief.base.is_none() {
+            output(&mut self.online(origin, &["remote", "set-head", "origin", "--auto"]))?;
+        }
+        Ok(())
+    }
+
+    /// The token travels in git's environment, so it is in no file and no argument.
+    fn online(&self, origin: &Origin, args: &[&str]) -> Command {
+        const HELPER: &str =
+            r#"!f() { printf 'username=x-access-token\npassword=%s\n' "$REDWATCH_GIT_TOKEN"; }; f"#;
+        let mut command = self.git.command(&[]);
+        if let Some(token) = &origin.token {
+            // The empty entry sets aside the user's own helpers, which would store the token.
+            let key = format!("credential.{}.helper", origin.site);
+            command.args(["-c", &format!("{key}="), "-c", &format!("{key}={HELPER}")]);
+            command.env("REDWATCH_GIT_TOKEN", token);
+        }
+        command.args(args).env("GIT_TERMINAL_PROMPT", "0");
+        command
+    }
+
+    /// The branch is set up so that a plain `git push` goes to the right place.
+    fn create_branch(&self, branch: &str, brief: &Briefing) -> io::Result<()> {
+        let from = match brief.subject {
+            Subject::Pr(_) => &brief.branch,
+            Subject::Cause(_) => brief.base.as_deref().unwrap_or("HEAD"),
+        };
+        let target = format!("refs/heads/{}", brief.branch);
+        self.git.run(&["config", &format!("branch.{branch}.remote"), "origin"])?;
+        self.git.run(&["config", &format!("branch.{branch}.merge"), &target])?;
+        self.git.run(&["branch", "--no-track", branch, &format!("refs/remotes/origin/{from}")])?;
+        Ok(())
+    }
+
+    /// Forgets a run whose worktree has been deleted. What cannot be removed does no harm.
+    pub fn forget(&self, brief: &Briefing) {
+        let branch = local_branch(brief);
+        let _ = self.git.run(&["worktree", "prune"]);
+        let _ = self.git.run(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
+        let _ = self.git.run(&["config", "--remove-section", &format!("branch.{branch}")]);
+    }
+}
+
+fn local_branch(brief: &Briefing) -> String {
+    match brief.subject {
+        Subject::Pr(_) => format!("redwatch/{}-{:.7}", brief.terms.lease_id, brief.head_sha),
+        Subject::Cause(_) => brief.branch.clone(),
+    }
+}
+
+pub struct Git(PathBuf);
+
+impl Git {
+    pub fn at(folder: &Path) -> Self {
+        Self(folder.into())
+    }
+
+    fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(&self.0).stdin(Stdio::null());
+        command.args(["-c", "core.hooksPath=/dev/null"]).args(args);
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> io::Result<String> {
+        output(&mut self.command(args))
+    }
+
+    pub fn commit(&self, name: &str) -> Option<Sha> {
+        self.run(&["rev-parse", "--verify", "--quiet", name]).ok()?.parse().ok()
+    }
+
+    /// The latest unbroken run of pushes to `branch` since it was at `from`, oldest first.
+    pub fn pushes(&self, branch: &str, from: Sha) -> Vec<PushEvidence> {
+        let name = format!("refs/remotes/origin/{branch}");
+        let log = self.run(&["reflog", "show", "--format=%H %gs", &name, "--"]).unwrap_or_default();
+        let entries = log.lines().filter_map(|line| {
+            let (commit, why) = line.split_once(' ')?;
+            Some((commit.parse::<Sha>().ok()?, why == "update by push"))
+        });
+        let pushed = entries.tuple_windows().take_while(|&((new, push), _)| push && new != from);
+        let evidence = pushed.map(|((new_head, _), (old, _))| {
+            let extends = ["merge-base", "--is-ancestor", &old.to_string(), &new_head.to_string()];
+            let mode = match self.run(&extends) {
+                Ok(_) => PushMode::FastForward,
+                Err(_) => PushMode::ForceWithLease,
+            };
+            PushEvidence { branch: branch.into(), expected_old_head: Some(old), new_head, mode }
+        });
+        evidence.collect_vec().into_iter().rev().collect()
+    }
+}
+
+fn output(command: &mut Command) -> io::Result<String> {
+    let output = command.output().map_err(|e| io::Error::other(format!("cannot run git: {e}")))?;
+    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
+    match output.status.success() {
+        true => Ok(text(&output.stdout)),
+        false => Err(io::Error::other(format!("git: {}", text(&output.stderr).lines().join(" ")))),
+    }
+}

@@ -1,0 +1,60 @@
+//! The border behind which processes run: on this machine, or in a simulation.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::queue::{Sighting, Signal};
+use super::{Answer, Briefing};
+use crate::engine::{LeaseId, Time};
+
+/// Names a run on its host. The time tells it from a run that had the same lease id in another
+/// store.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RunId {
+    pub lease: LeaseId,
+    pub dispatched_at: Time,
+}
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}", self.lease, self.dispatched_at.timestamp())
+    }
+}
+
+/// One try at starting one step.
+#[derive(Debug, Clone, Copy)]
+pub struct Launch<'a> {
+    pub run: RunId,
+    pub number: u32,
+    pub profile: &'a str,
+    pub step: &'a str,
+    pub brief: &'a Briefing,
+}
+
+/// No method waits on the network or on a process.
+pub trait Host: Send {
+    /// Tells this host from all others that share the store.
+    fn name(&self) -> &str;
+
+    /// Does nothing if this launch was made before. A failure shows in `look` and `output`.
+    fn start(&mut self, launch: Launch);
+
+    fn look(&mut self, run: RunId, launch: u32) -> Sighting;
+
+    /// Reaches every process of the run. Each gets TERM only once, however often it is asked for.
+    fn signal(&mut self, run: RunId, launch: u32, signal: Signal);
+
+    /// The last lines that the run printed.
+    fn output(&self, run: RunId) -> Vec<String>;
+
+    /// The result that the run left, if any.
+    fn answer(&self, run: RunId) -> Option<Answer>;
+
+    /// Ends and clears away all other runs.
+    fn keep_only(&mut self, runs: BTreeSet<RunId>);
+
+    /// The one-minute load average.
+    fn load(&self) -> f64;
+}
