@@ -19,6 +19,9 @@ pub struct Config {
     pub store: Option<String>,
     pub policy: Policy,
     pub collect: crate::collect::Settings,
+    pub controller: crate::controller::Settings,
+    pub fixers: crate::fixers::Settings,
+    pub github: crate::github::Settings,
     pub evidence: crate::evidence::Settings,
 }
 

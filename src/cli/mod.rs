@@ -9,6 +9,8 @@ mod failure;
 mod hold;
 mod ledger;
 mod release;
+mod result;
+mod run;
 mod store;
 
 use std::process::ExitCode;
@@ -40,6 +42,12 @@ enum Command {
     Ack(ack::Args),
     /// List the ledger's rows, and what is in force
     Ledger(ledger::Args),
+    /// Run the controller, which starts fixers and writes to GitHub as far as it is allowed
+    Run(run::Args),
+    /// Write a fixer's result, from within its run
+    Result(result::Args),
+    #[command(hide = true)]
+    Supervise,
     /// Set up a team's store, or copy between stores
     Store(store::Args),
 }
@@ -53,6 +61,9 @@ pub fn main() -> ExitCode {
         Some(Command::Claim(args)) => claim::run(args),
         Some(Command::Ack(args)) => ack::run(args),
         Some(Command::Ledger(args)) => ledger::run(args),
+        Some(Command::Run(args)) => run::run(args),
+        Some(Command::Result(args)) => result::run(args),
+        Some(Command::Supervise) => crate::fixers::supervise().map_err(Failure::from),
         Some(Command::Store(args)) => store::run(args),
         None => Err(Failure::usage("name a command")),
     };

@@ -71,7 +71,7 @@ fn unfit<T>(message: impl Into<String>) -> Result<T, AnswerError> {
 
 impl Claim {
     /// Writes the result of the run that this process is part of.
-    pub fn write(self, reason: Option<String>) -> Result<FixerResult, AnswerError> {
+    pub fn write(self, reason: Option<String>) -> Result<(), AnswerError> {
         let [Some(brief), Some(path)] = [BRIEF_VARIABLE, RESULT_VARIABLE].map(std::env::var_os)
         else {
             return unfit(format!(
@@ -83,8 +83,7 @@ impl Claim {
             .and_then(|file| Ok(serde_json::from_str(&read_limited(file, BRIEF_LIMIT)?)?))
             .map_err(|error| AnswerError::Io("read the brief", error))?;
         let result = FixerResult { reason, ..self.result(&brief)? };
-        write_json(path.as_ref(), &result).map_err(|e| AnswerError::Io("write the result", e))?;
-        Ok(result)
+        write_json(path.as_ref(), &result).map_err(|e| AnswerError::Io("write the result", e))
     }
 
     fn result(self, brief: &Briefing) -> Result<FixerResult, AnswerError> {

@@ -11,7 +11,7 @@ use crate::engine::{LeaseId, Time};
 
 /// Names a run on its host. The time tells it from a run that had the same lease id in another
 /// store.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct RunId {
     pub lease: LeaseId,
     pub dispatched_at: Time,
@@ -28,7 +28,6 @@ impl fmt::Display for RunId {
 pub struct Launch<'a> {
     pub run: RunId,
     pub number: u32,
-    pub profile: &'a str,
     pub step: &'a str,
     pub brief: &'a Briefing,
 }
@@ -52,8 +51,9 @@ pub trait Host: Send {
     /// The result that the run left, if any.
     fn answer(&self, run: RunId) -> Option<Answer>;
 
-    /// Ends and clears away all other runs.
-    fn keep_only(&mut self, runs: BTreeSet<RunId>);
+    /// Ends and clears away the other runs. Those from `next_lease` on are spared, since a later
+    /// leader may have started them.
+    fn keep_only(&mut self, runs: BTreeSet<RunId>, next_lease: LeaseId);
 
     /// The one-minute load average.
     fn load(&self) -> f64;

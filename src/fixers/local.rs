@@ -12,6 +12,7 @@ use std::time::Duration;
 use std::{env, iter};
 
 use bstr::ByteSlice;
+use itertools::Itertools;
 use rustix::process::{self, Pid, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
@@ -22,6 +23,7 @@ use super::folder::{
 use super::queue::{Sighting, Signal};
 use super::supervisor::Job;
 use super::{Answer, Briefing, Host, Launch, Profile, RunId, Settings, processes};
+use crate::engine::LeaseId;
 
 /// How long the brief, output and result of a finished run are kept.
 const KEEP_FINISHED: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -41,9 +43,9 @@ pub struct LocalHost {
     children: Vec<Child>,
     /// Launches that failed before there was a process to say so.
     refused: BTreeMap<RunId, (u32, String)>,
-    termed: HashSet<(u64, Pid)>,
+    termed: HashSet<(RunId, Pid)>,
     /// The runs that the last sweep spared, and that sweep.
-    sweep: Option<(BTreeSet<RunId>, JoinHandle<()>)>,
+    sweep: Option<((BTreeSet<RunId>, LeaseId), JoinHandle<()>)>,
 }
 
 impl LocalHost {
@@ -73,7 +75,8 @@ impl LocalHost {
     }
 
     fn launch(&self, launch: Launch) -> io::Result<Child> {
-        let Launch { run, number, profile: name, step, brief } = launch;
+        let Launch { run, number, step, brief } = launch;
+        let name = &brief.terms.engine;
         let missing = || io::Error::other(format!("{name} no longer has a step named {step}"));
         let profile = self.settings.profiles.get(name).ok_or_else(missing)?;
         let step = profile.steps.iter().find(|known| known.name == step).ok_or_else(missing)?;
@@ -173,8 +176,7 @@ impl Host for LocalHost {
             Signal::Term => {
                 let found = processes::find(&folder, group).unwrap_or_default();
                 // Many programs take a second TERM as an order to skip their cleaning up.
-                for pid in found.pids.into_iter().filter(|&p| self.termed.insert((run.lease.0, p)))
-                {
+                for pid in found.pids.into_iter().filter(|&p| self.termed.insert((run, p))) {
                     let _ = kill_process(pid, process::Signal::TERM);
                 }
             }
@@ -190,27 +192,30 @@ impl Host for LocalHost {
         Answer::read(&self.folder(run).result())
     }
 
-    fn keep_only(&mut self, runs: BTreeSet<RunId>) {
-        if self
-            .sweep
-            .as_ref()
-            .is_some_and(|(spared, sweep)| *spared == runs || !sweep.is_finished())
+    fn keep_only(&mut self, runs: BTreeSet<RunId>, next_lease: LeaseId) {
+        let spared = (runs, next_lease);
+        if self.sweep.as_ref().is_some_and(|(last, sweep)| *last == spared || !sweep.is_finished())
         {
             return;
         }
-        self.refused.retain(|run, _| runs.contains(run));
-        self.termed.retain(|(lease, _)| runs.iter().any(|run| run.lease.0 == *lease));
-        // Listed here and now, since a run that starts later is not among those to spare.
-        let spared: Vec<_> = runs.iter().map(|&run| self.folder(run).0).collect();
-        let folders = fs::read_dir(self.work.join("runs")).into_iter().flatten().flatten();
-        let over: Vec<_> =
-            folders.map(|entry| entry.path()).filter(|f| !spared.contains(f)).collect();
-        let work = self.work.clone();
+        self.refused.retain(|run, _| spared.0.contains(run));
+        self.termed.retain(|(run, _)| spared.0.contains(run));
+        let (work, names) =
+            (self.work.clone(), spared.0.iter().map(RunId::to_string).collect_vec());
+        let is_over = move |name: &str| {
+            let lease = name.trim_start_matches('L').split('-').next().and_then(|n| n.parse().ok());
+            lease.is_some_and(|lease| LeaseId(lease) < next_lease)
+                && !names.iter().any(|it| it == name)
+        };
         let sweep = thread::spawn(move || {
-            // What cannot be cleared away now is met again by the next sweep.
-            over.into_iter().for_each(|folder| drop(retire(&work, &RunFolder(folder))));
+            for entry in fs::read_dir(work.join("runs")).into_iter().flatten().flatten() {
+                if entry.file_name().to_str().is_some_and(&is_over) {
+                    // What cannot be cleared away now is met again by the next sweep.
+                    let _ = retire(&work, &RunFolder(entry.path()));
+                }
+            }
         });
-        self.sweep = Some((runs, sweep));
+        self.sweep = Some((spared, sweep));
     }
 
     fn load(&self) -> f64 {

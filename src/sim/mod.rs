@@ -4,6 +4,7 @@
 
 mod ci;
 mod defect;
+pub mod fixers;
 mod forge;
 mod model;
 mod view;

@@ -1,0 +1,58 @@
+//! `redwatch run`
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::Failure;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::controller::{self, StartError};
+use crate::github::SetupError;
+use crate::home::Home;
+use crate::ledger::stamp_text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// owner/name, owner/* or a URL [default: the configured repos, else this checkout's]
+    #[arg(value_name = "REPO")]
+    repos: Vec<String>,
+    /// Use this ledger file in place of the usual ledger
+    #[arg(long, value_name = "FILE")]
+    ledger: Option<PathBuf>,
+}
+
+pub fn run(Args { repos, ledger }: Args) -> Result<(), Failure> {
+    let home = Home::find()?;
+    let config = Config::load(&home).map_err(Failure::usage)?;
+    let stop = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&stop))?;
+    }
+    let running = controller::start(&config, &home, &repos, ledger.as_deref(), log);
+    let running = running.map_err(|error| match error {
+        StartError::GitHub(SetupError::Usage(_)) => Failure::usage(error),
+        _ => error.into(),
+    })?;
+    while !stop.load(Ordering::SeqCst) {
+        if running.has_ended() {
+            return Err(
+                io::Error::other("the controller failed; start it again to carry on").into()
+            );
+        }
+        thread::sleep(Duration::from_millis(100));
+    }
+    drop(running);
+    log("stopped; fixers that are running go on, and the next controller adopts them");
+    Ok(())
+}
+
+/// A log that nobody reads is no reason to stop.
+fn log(line: &str) {
+    let _ = writeln!(io::stdout(), "{} {line}", stamp_text(Clock::System.now()));
+}

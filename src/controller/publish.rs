@@ -1,0 +1,102 @@
+//! Keeps the consoles up to date: a whole picture when it has changed, and a heartbeat otherwise.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::errand::{Errand, Outcome};
+use crate::engine::{Facts, Time};
+use crate::picture::{ControllerReport, Picture, Problem, RunReport};
+use crate::store::{Leader, Series, Store};
+
+/// The least time between two pictures in the history.
+const HISTORY_PACE: TimeDelta = TimeDelta::seconds(30);
+/// The least time between two heartbeats that bring only new output, or follow a failure.
+const OUTPUT_PACE: TimeDelta = TimeDelta::seconds(1);
+
+#[derive(Default)]
+pub struct Publisher {
+    /// From the last tick. Its `controller` and `problems` are those last sent.
+    picture: Option<Arc<Picture>>,
+    unpublished: bool,
+    unrecorded: bool,
+    recorded_at: Option<Time>,
+    /// One errand at a time, so that an older picture never overtakes a newer.
+    busy: bool,
+    failed: bool,
+}
+
+impl Publisher {
+    pub fn offer(&mut self, mut picture: Picture) {
+        let last = self.picture.take().map(Arc::unwrap_or_clone);
+        let mut same = false;
+        if let Some(mut last) = last {
+            same = last.context == picture.context && say_the_same(&mut last.facts, &picture.facts);
+            (picture.controller, picture.problems) = (last.controller, last.problems);
+        }
+        self.unpublished |= !same;
+        self.unrecorded |= !same;
+        self.picture = Some(Arc::new(picture));
+    }
+
+    pub fn publish(
+        &mut self,
+        leader: &Arc<dyn Leader>,
+        store: &Arc<dyn Store>,
+        report: ControllerReport,
+        problems: Vec<Problem>,
+    ) -> Option<Errand> {
+        let (picture, now) = (self.picture.as_mut().filter(|_| !self.busy)?, report.alive_at);
+        let is_due = picture.controller.as_ref().is_none_or(|last| {
+            let waited = (now - last.alive_at).abs();
+            let phases = |it: &ControllerReport| -> Vec<_> {
+                it.runs
+                    .values()
+                    .map(|run: &RunReport| (run.step_number, run.phase.clone()))
+                    .collect()
+            };
+            let is_news = self.unpublished
+                || problems != picture.problems
+                || (report.rows_seen, report.deeds.last()) != (last.rows_seen, last.deeds.last())
+                || phases(&report) != phases(last);
+            (is_news && !self.failed)
+                || ((is_news || report.runs != last.runs) && waited >= OUTPUT_PACE)
+                || waited.to_std().is_ok_and(|waited| waited * 2 >= ControllerReport::HEARTBEAT)
+        });
+        if !is_due {
+            return None;
+        }
+        let sent = Arc::make_mut(picture);
+        (sent.controller, sent.problems) = (Some(report), problems);
+        let whole = std::mem::take(&mut self.unpublished);
+        let record = self.unrecorded
+            && picture.read_at.is_some()
+            && self.recorded_at.is_none_or(|at| (now - at).abs() >= HISTORY_PACE);
+        if record {
+            (self.unrecorded, self.recorded_at) = (false, Some(now));
+        }
+        self.busy = true;
+        let (picture, leader, store) = (picture.clone(), leader.clone(), store.clone());
+        Some(Errand::new(move || {
+            let sent = if whole { leader.publish(&picture) } else { leader.heartbeat(&picture) };
+            Outcome::Published(match sent {
+                Ok(()) if record => store.record(&Series::controller(), now, &picture),
+                sent => sent,
+            })
+        }))
+    }
+
+    pub fn done(&mut self, succeeded: bool) {
+        (self.busy, self.failed) = (false, !succeeded);
+        self.unpublished |= self.failed;
+    }
+}
+
+/// Whether only that differs which differs in every tick. `last` is spent on the comparison.
+fn say_the_same(last: &mut Facts, next: &Facts) -> bool {
+    let overloaded = |facts: &Facts| facts.load1 > facts.policy.load_pause_threshold;
+    let same_load = overloaded(last) == overloaded(next);
+    (last.tick, last.state.last_tick) = (next.tick, next.state.last_tick);
+    (last.observed_at, last.load1) = (next.observed_at, next.load1);
+    same_load && last == next
+}

@@ -1,0 +1,91 @@
+//! The loop around a controller: a thread for its steps, and one for each errand.
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use chrono::TimeDelta;
+
+use super::{Controller, Report};
+use crate::clock::Clock;
+use crate::fleet::Forge;
+
+/// How soon a new row, a new reading or the end of a process is noticed.
+const POLL: Duration = Duration::from_millis(200);
+/// How long a stop waits for errands. One that takes longer is repeated by the next controller.
+const WIND_DOWN: Duration = Duration::from_secs(3);
+/// A smaller difference between the clock and the time that really passed is noise.
+const JUMP: TimeDelta = TimeDelta::seconds(5);
+
+/// A controller at work. Dropping it stops the controller, and leaves its fixers to the next one.
+pub struct Running {
+    /// For a console in the same process to read logs through.
+    pub forge: Arc<dyn Forge>,
+    events: Sender<Event>,
+    thread: Option<JoinHandle<()>>,
+}
+
+enum Event {
+    Report(Report),
+    Stop,
+}
+
+impl Running {
+    pub fn spawn(controller: Controller, log: impl FnMut(&str) + Send + 'static) -> Self {
+        let (events, inbox) = mpsc::channel();
+        let (forge, reports) = (controller.parts.forge.clone(), events.clone());
+        let thread = thread::spawn(move || run(controller, &reports, &inbox, log));
+        Self { forge, events, thread: Some(thread) }
+    }
+
+    /// True only if the controller has failed, since nothing else ends it.
+    pub fn has_ended(&self) -> bool {
+        self.thread.as_ref().is_none_or(JoinHandle::is_finished)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.events.send(Event::Stop);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+fn run(
+    mut controller: Controller,
+    reports: &Sender<Event>,
+    inbox: &Receiver<Event>,
+    mut log: impl FnMut(&str),
+) {
+    let clock = controller.parts.clock.clone();
+    let (mut last, mut out, mut stop_by) = ((clock.now(), Instant::now()), 0_usize, None);
+    loop {
+        // The monotonic clock neither jumps nor counts the time that the machine sleeps.
+        let (now, expected) = (clock.now(), last.0 + last.1.elapsed());
+        last = (now, Instant::now());
+        if matches!(clock, Clock::System) && (now - expected).abs() > JUMP {
+            controller.clock_jumped(now - expected);
+        }
+        let step = controller.step();
+        step.lines.iter().for_each(|line| log(line));
+        if stop_by.is_some_and(|limit| out == 0 || Instant::now() >= limit) {
+            return;
+        }
+        for errand in step.errands.into_iter().filter(|_| stop_by.is_none()) {
+            let reports = reports.clone();
+            out += 1;
+            thread::spawn(move || reports.send(Event::Report(errand.run())).is_ok());
+        }
+        let first = inbox.recv_timeout(clock.real(step.next - clock.now()).min(POLL));
+        for event in first.into_iter().chain(inbox.try_iter()) {
+            match event {
+                Event::Report(report) => {
+                    out -= 1;
+                    controller.receive(report);
+                }
+                Event::Stop => stop_by = Some(Instant::now() + WIND_DOWN),
+            }
+        }
+    }
+}

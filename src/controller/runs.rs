@@ -1,0 +1,218 @@
+//! Ties each lease to its run in the queue, and to the host on which that run lives.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+use serde::{Deserialize, Serialize};
+
+use super::journal::Journal;
+use crate::engine::{FixerResult, LeaseId, PrKey, ResultKind, Time};
+use crate::fixers::queue::{Ending, Finding, FindingKind, Order, Phase, Run, Sighting};
+use crate::fixers::{Answer, Briefing, Host, Launch, Profile, Queue, RunId, WorkingCopy};
+use crate::picture::{ControllerReport, RunPhase, RunReport};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Runs {
+    pub queue: Queue,
+    pub assignments: BTreeMap<LeaseId, Assignment>,
+}
+
+/// Commands are left out: a host runs only what its own configuration names.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub id: RunId,
+    pub host: CompactString,
+    pub steps: Vec<CompactString>,
+    pub brief: Arc<Briefing>,
+    /// Set when the run finishes, if it left one.
+    pub result: Option<FixerResult>,
+}
+
+/// What a host sees of a run's latest launch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Sight {
+    run: RunId,
+    launch: u32,
+    sighting: Sighting,
+    output: Vec<String>,
+    answer: Option<Answer>,
+}
+
+pub type Sights = BTreeMap<LeaseId, Sight>;
+
+/// What a standby tells the leader.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HostReport {
+    pub at: Time,
+    pub sights: Sights,
+}
+
+impl HostReport {
+    pub fn is_recent(&self, now: Time) -> bool {
+        (self.at..self.at + ControllerReport::HEARTBEAT).contains(&now)
+    }
+}
+
+impl Assignment {
+    /// The PRs by which the engine will judge how this run ended: its subject, and its result's.
+    pub fn named_prs(&self) -> impl Iterator<Item = PrKey> {
+        let subject = self.brief.subject.as_pr().cloned();
+        let result = self.result.as_ref();
+        let fix = result.and_then(|result| result.fix_ref.clone());
+        [subject, fix, result.and_then(blocker)].into_iter().flatten()
+    }
+}
+
+/// The PR that a result says it is blocked by.
+pub fn blocker(result: &FixerResult) -> Option<PrKey> {
+    let is_blocked = result.kind == ResultKind::ExternalBlocker && result.blocker_kind.is_some();
+    result.blocker_ref.as_ref().filter(|_| is_blocked)?.trim().parse().ok()
+}
+
+impl Runs {
+    pub fn iter(&self) -> impl Iterator<Item = (&Assignment, &Run)> {
+        self.assignments.values().zip(self.queue.runs().values())
+    }
+
+    pub fn ids(&self) -> BTreeSet<RunId> {
+        self.assignments.values().map(|assignment| assignment.id).collect()
+    }
+
+    pub fn admit(&mut self, brief: Briefing, profile: &Profile, host: &str, now: Time) {
+        let lease = brief.terms.lease_id;
+        let exclusive = profile.working_copy == WorkingCopy::Exclusive;
+        let copy = exclusive.then(|| format!("{host}:{}", brief.repo));
+        self.queue.admit(lease, copy, profile.steps.iter().map(|it| it.window()).collect(), now);
+        let assignment = Assignment {
+            id: RunId { lease, dispatched_at: now },
+            host: host.into(),
+            steps: profile.steps.iter().map(|step| step.name.clone()).collect(),
+            brief: Arc::new(brief),
+            result: None,
+        };
+        self.assignments.insert(lease, assignment);
+    }
+
+    pub fn forget(&mut self, lease: LeaseId) {
+        self.queue.forget(lease);
+        self.assignments.remove(&lease);
+    }
+
+    /// Looks at the runs that live on this host.
+    pub fn sights(&self, host: &mut dyn Host) -> Sights {
+        let name = CompactString::from(host.name());
+        let sight = |(&Assignment { id, .. }, run): (&Assignment, &Run)| {
+            let sighting =
+                if run.is_launched() { host.look(id, run.launch) } else { <_>::default() };
+            let is_over = sighting.exit_status == Some(0) && !sighting.alive;
+            let answer = is_over.then(|| host.answer(id)).flatten();
+            (
+                id.lease,
+                Sight { run: id, launch: run.launch, sighting, output: host.output(id), answer },
+            )
+        };
+        self.iter().filter(|(assignment, _)| assignment.host == name).map(sight).collect()
+    }
+
+    /// Moves the runs on by what their hosts see, and takes the results of those that finish.
+    pub fn observe(&mut self, sights: &Sights, now: Time, journal: &mut Journal) {
+        let findings = self.queue.observe(now, |lease, run| {
+            let current = (self.assignments[&lease].id, run.launch);
+            sights.get(&lease).filter(|it| (it.run, it.launch) == current).map(|it| it.sighting)
+        });
+        self.tell(findings, sights, now, journal);
+        for (lease, assignment) in &mut self.assignments {
+            let finished = self.queue.runs()[lease].ending() == Some(Ending::Finished);
+            if let Some(answer) = sights.get(lease).and_then(|sight| sight.answer.as_ref())
+                && finished
+            {
+                assignment.result = Some(answer.result(*lease, &assignment.brief.subject));
+            }
+        }
+    }
+
+    /// Ends a run whose processes, by an operator's word, no longer exist.
+    pub fn write_off(&mut self, lease: LeaseId, now: Time) {
+        self.queue.stop(lease, now);
+        self.queue.observe(now, |seen, _| (seen == lease).then(Sighting::default));
+    }
+
+    pub fn hand_off(&mut self, now: Time, journal: &mut Journal) {
+        let findings = self.queue.hand_off(now);
+        self.tell(findings, &Sights::new(), now, journal);
+    }
+
+    fn tell(&self, findings: Vec<Finding>, sights: &Sights, now: Time, journal: &mut Journal) {
+        for Finding { lease, step, kind } in findings {
+            let assignment = &self.assignments[&lease];
+            let subject = &assignment.brief.subject;
+            let step = format!("{lease} step {}", assignment.steps[step]);
+            let last_line = sights.get(&lease).and_then(|sight| sight.output.last());
+            let said = last_line.map(|line| format!(": {line}")).unwrap_or_default();
+            let what = match kind {
+                FindingKind::Started => {
+                    journal.note(format!("{subject}: {step} started"));
+                    continue;
+                }
+                FindingKind::StartFailed => format!("{step} did not start{said}"),
+                FindingKind::Unanswered => format!("{step} lapsed (step_unanswered)"),
+                FindingKind::Failed(Some(status)) => format!("{step} exited with {status}{said}"),
+                FindingKind::Failed(None) => format!("{step} vanished, with no exit status"),
+                FindingKind::NotArmed => {
+                    format!("{step} has a timeout too long to time; it gets 2h")
+                }
+            };
+            journal.failed(now, Some(subject.clone()), what);
+        }
+    }
+
+    pub fn carry_out(&self, host: &mut dyn Host, now: Time, grace: TimeDelta, may_start: bool) {
+        for (lease, order) in self.queue.orders(now, grace) {
+            let (assignment, run) = (&self.assignments[&lease], &self.queue.runs()[&lease]);
+            match order {
+                _ if assignment.host != host.name() => {}
+                Order::Signal(signal) => host.signal(assignment.id, run.launch, signal),
+                Order::Start if may_start => host.start(Launch {
+                    run: assignment.id,
+                    number: run.launch,
+                    step: &assignment.steps[run.step],
+                    brief: &assignment.brief,
+                }),
+                Order::Start => {}
+            }
+        }
+    }
+
+    /// For the consoles. `in_reach` tells whether a host has been heard from lately.
+    pub fn reports(
+        &self,
+        sights: &Sights,
+        in_reach: impl Fn(&str) -> bool,
+    ) -> BTreeMap<LeaseId, RunReport> {
+        let report = |(assignment, run): (&Assignment, &Run)| {
+            let lease = assignment.id.lease;
+            let phase = match (run.phase, self.queue.wait(lease)) {
+                (Phase::Ended(_), _) => RunPhase::Ended,
+                _ if !in_reach(&assignment.host) => RunPhase::OutOfReach,
+                (_, Some(wait)) => {
+                    RunPhase::Queued { place: wait.place, since: wait.since, holder: wait.holder }
+                }
+                (Phase::Running { since, until }, _) => RunPhase::Running { since, until },
+                (Phase::Stopping { .. }, _) => RunPhase::Stopping,
+                _ => RunPhase::Starting,
+            };
+            let report = RunReport {
+                host: assignment.host.clone(),
+                step: assignment.steps[run.step].clone(),
+                step_number: run.step + 1,
+                steps: assignment.steps.len(),
+                phase,
+                output: sights.get(&lease).map(|sight| sight.output.clone()).unwrap_or_default(),
+            };
+            (lease, report)
+        };
+        self.iter().map(report).collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! The `[controller]` table of the configuration.
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::journal::word;
+use crate::engine::{Facts, Policy, WriteKind};
+use crate::fixers::{self, Argv};
+use crate::picture::Problem;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// The kinds of write to GitHub that are allowed: `merge`, `rerun`, `update_branch`, `close`.
+    pub writes: Vec<WriteKind>,
+    /// Runs for each escalation, with JSON on its standard input.
+    pub on_escalation: Option<Argv>,
+    /// Asks the producer of companions for a new one, with JSON on its standard input.
+    pub rebuild_command: Option<Argv>,
+}
+
+impl Settings {
+    /// Tells the engine what a controller with these settings cannot do.
+    pub fn limit(&self, facts: &mut Facts, fixers: &fixers::Settings) {
+        use WriteKind::{Close, Merge, Rerun, UpdateBranch};
+        let kinds = [Merge, Rerun, UpdateBranch, Close].into_iter();
+        facts.withheld_actions = kinds.filter(|kind| !self.writes.contains(kind)).collect();
+        facts.available_engines = fixers.profiles.keys().cloned().collect();
+    }
+
+    /// What it may do, for the top of the log.
+    pub(super) fn powers(&self, fixers: &fixers::Settings, merge_label: &str) -> [String; 2] {
+        let describe = |&kind: &WriteKind| match kind {
+            WriteKind::Merge => format!("merge (PRs labelled {merge_label})"),
+            _ => word(kind),
+        };
+        let writes = match self.writes.iter().map(describe).join(", ") {
+            none if none.is_empty() => "none, until `controller.writes` allows some".into(),
+            some => some,
+        };
+        let profiles = match fixers.profiles.keys().join(", ") {
+            none if none.is_empty() => "none, until `fixers.profiles` has one".into(),
+            some => some,
+        };
+        [format!("writes to GitHub: {writes}"), format!("fixers: {profiles}")]
+    }
+}
+
+/// A profile that no ladder names would never run, and nothing else would say why.
+pub(super) fn unused_profiles(fixers: &fixers::Settings, policy: &Policy) -> Vec<Problem> {
+    let named =
+        |name| policy.engine_ladder.contains(name) || policy.cause_engine_ladder.contains(name);
+    let warn = |name| {
+        Problem::warning(format!(
+            "the fixer {name} is never used; name it in `policy.engine_ladder` or \
+             `policy.cause_engine_ladder`"
+        ))
+    };
+    fixers.profiles.keys().filter(|name| !named(*name)).map(warn).collect()
+}

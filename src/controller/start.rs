@@ -1,0 +1,84 @@
+//! Puts a controller together from a user's configuration, on the real GitHub and this machine.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use secrecy::ExposeSecret;
+
+use super::{Controller, NotLeading, Parts, Running};
+use crate::clock::Clock;
+use crate::collect::Collector;
+use crate::config::Config;
+use crate::evidence::Rules;
+use crate::fixers::{LocalHost, Origin};
+use crate::github::{self, GitHub, Setup, SetupError};
+use crate::home::Home;
+use crate::store::{Cache, StoreError, Stores};
+
+/// Each message names the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(transparent)]
+    GitHub(#[from] SetupError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}; stop it first, or follow it with `redwatch watch`")]
+    Taken(NotLeading),
+    #[error("cannot work in {0}: {1}; make it writable, or set REDWATCH_HOME")]
+    Work(String, std::io::Error),
+}
+
+/// Starts a controller for `repos`, or else for the configured ones. On a team's store it stands by
+/// while another leads; on the embedded store it is refused.
+pub fn start(
+    config: &Config,
+    home: &Home,
+    repos: &[String],
+    ledger: Option<&Path>,
+    log: impl FnMut(&str) + Send + 'static,
+) -> Result<Running, StartError> {
+    let stores = Stores::open(config, home, ledger, Clock::System)?;
+    let rules = Arc::new(Rules::new(&config.evidence));
+    let repos = if repos.is_empty() { &config.repos } else { repos };
+    let setup = Setup::find(repos, &config.github, config.collect.needs(rules.clone()))?;
+    let origin = origin(&setup.host, config.fixers.remote.clone());
+    let host = std::env::current_exe()
+        .and_then(|program| LocalHost::open(&home.work(), &program, config.fixers.clone(), origin))
+        .map_err(|error| StartError::Work(home.work().display().to_string(), error))?;
+    let github = Arc::new(GitHub::open(Setup { cache: Some(home.cache_file()), ..setup })?);
+    let cache = Cache::open(&home.cache_file());
+    let mut controller = Controller::new(Parts {
+        settings: config.controller.clone(),
+        fixers: config.fixers.clone(),
+        policy: config.policy.clone(),
+        merge_label: config.collect.merge_label.to_string(),
+        collector: Collector::new(config.collect.clone(), rules, Some(cache)),
+        forge: github.clone(),
+        host: Box::new(host),
+        store: stores.store,
+        ledger: stores.ledger,
+        clock: Clock::System,
+    });
+    match controller.lead() {
+        Ok(()) => {}
+        Err(NotLeading::Taken { .. } | NotLeading::Store(StoreError::Unavailable(_)))
+            if stores.shared => {}
+        Err(NotLeading::Store(error)) => return Err(error.into()),
+        Err(taken) => return Err(StartError::Taken(taken)),
+    }
+    // A standby spends none of GitHub's budget.
+    controller.on_first_lead(move || github.start_polling());
+    Ok(Running::spawn(controller, log))
+}
+
+/// Repos are served from the API's host, less the `api.` that GitHub's cloud puts before it.
+fn origin(host: &github::Host, remote: Option<String>) -> Origin {
+    let name = host.name();
+    let name = name.strip_prefix("api.").filter(|_| host.api.path() == "/").unwrap_or(name);
+    let site = format!("{}://{name}", host.api.scheme());
+    Origin {
+        remote: remote.unwrap_or_else(|| format!("{site}/{{repo}}.git")),
+        token: Some(host.token.expose_secret().into()),
+        site,
+    }
+}
