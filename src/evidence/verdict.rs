@@ -1,6 +1,6 @@
 //! Chooses the lines to show and the lines to sign.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, VecDeque};
 
 use bstr::ByteSlice;
 use foldhash::HashMap;
@@ -19,6 +19,8 @@ const SHOWN: usize = 5;
 const SIGNED_CHARS: usize = 500;
 /// How many of a step's last lines count as its ending.
 const ENDING: usize = 20;
+/// Errors at most this many lines apart are one report.
+const BURST_GAP: u64 = 12;
 /// How many lines of an annotation or a summary are read.
 const TEXT_LINES: usize = 200;
 
@@ -49,13 +51,19 @@ impl Verdict {
         let ending = &tail[tail.len().saturating_sub(ENDING)..];
         let ends_with = |kind| ending.iter().any(|line| line.kind == kind);
         let causes = in_turns(rules, &step.causes);
-        let errors = nearest_first(rules, step);
+        let errors = by_bursts(rules, &step.errors);
         let hints = ending.iter().filter(|line| line.is(Rank::Hint));
         let last = tail.iter().rev().filter(|line| line.is_specific()).take(SHOWN).collect_vec();
 
+        let last_cause = causes.iter().map(|judged| judged.line.number).max().unwrap_or(0);
         let sums_up = causes.is_empty() && ends_with(Kind::Summary);
         let signed = if let Some(lead) = causes.first() {
-            hashes(causes.iter().filter(|line| line.rank() == lead.rank()))
+            // An error after the tool has had its say shows that the step outlived those causes.
+            let afterwards = ending.iter().rev().take_while(|line| !line.is(Rank::Outcome));
+            let afterwards = afterwards.filter(|late| {
+                lead.is(Rank::Cause) && late.is(Rank::Error) && late.line.number > last_cause
+            });
+            hashes(causes.iter().filter(|line| line.is(lead.rank())).chain(afterwards))
         } else if sums_up || ends_with(Kind::Interruption) {
             BTreeSet::new()
         } else if ending.iter().any(|line| line.is(Rank::Error)) {
@@ -75,7 +83,9 @@ impl Verdict {
         let unexplained = step.failed && causes.is_empty() && errors.is_empty();
         let last = last.into_iter().filter(|_| unexplained);
         let generic = closing(|kind| kind == Kind::Generic).rev().filter(|_| step.failed);
-        let shown = chain!(&causes, verdicts, &errors, hints, last, outcomes, generic);
+        let first_cause = step.causes.first().map_or(0, |finding| finding.lines[0].number);
+        let errors = errors.iter().filter(|judged| judged.line.number >= first_cause);
+        let shown = chain!(&causes, verdicts, errors, hints, last, outcomes, generic);
         Self { shown: best(shown.cloned()), signed, sums_up }
     }
 
@@ -166,12 +176,13 @@ fn in_turns(rules: &Rules, findings: &[Finding]) -> Vec<Judged> {
     ordered.flat_map(|(_, finding)| Judged::all_of(rules, finding)).collect()
 }
 
-/// The errors of the step's tail as they came, and then the earlier ones from last to first.
-fn nearest_first(rules: &Rules, step: &Step) -> Vec<Judged> {
-    let start = step.tail.iter().rev().take(ENDING).map(|line| line.number).min().unwrap_or(0);
-    let (near, far): (Vec<_>, Vec<_>) =
-        step.errors.iter().partition(|finding| finding.lines[0].number >= start);
-    chain(near, far.into_iter().rev()).flat_map(|finding| Judged::all_of(rules, finding)).collect()
+/// Errors come in bursts, each led by its most telling line. The last burst ended the step, and the
+/// first may have set off the others.
+fn by_bursts(rules: &Rules, findings: &VecDeque<Finding>) -> Vec<Judged> {
+    let lines = findings.iter().flat_map(|finding| Judged::all_of(rules, finding)).collect_vec();
+    let bursts = lines.chunk_by(|a, b| a.line.number.abs_diff(b.line.number) <= BURST_GAP);
+    let last = bursts.clone().next_back().unwrap_or_default().iter().take(SHOWN - 1);
+    chain!(last, lines.first(), bursts.rev().flatten()).cloned().collect()
 }
 
 /// The first few different lines. A generic one is shown only for want of any other.

@@ -2,4 +2,5 @@
 
 mod ledger;
 mod store;
+mod evidence;
 pub mod support;
