@@ -24,8 +24,8 @@ pub struct Scanner<'a> {
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(rules: &'a Rules) -> Self {
-        let step = Step::new(rules);
-        let job = Job { rules, place: Place::Output, step, failed: Vec::new(), suspect: None };
+        let (step, suspect) = (Step::new(rules), Step::new(rules));
+        let job = Job { rules, place: Place::Output, step, failed: Vec::new(), suspect };
         Self { partial: Vec::new(), uncoloured: Vec::new(), number: 1, job }
     }
 
@@ -87,8 +87,8 @@ struct Job<'a> {
     place: Place,
     step: Step<'a>,
     failed: Vec<Verdict>,
-    /// The last step that named a cause and yet did not fail.
-    suspect: Option<Step<'a>>,
+    /// Of the steps that were not flagged as failed, the last of those in most trouble.
+    suspect: Step<'a>,
 }
 
 impl Job<'_> {
@@ -127,21 +127,18 @@ impl Job<'_> {
         let step = mem::replace(&mut self.step, Step::new(self.rules));
         if step.failed && self.failed.len() < FAILED_STEPS {
             self.failed.push(Verdict::of_step(self.rules, &step));
-        } else if self.failed.is_empty() && !step.causes.is_empty() {
-            self.suspect = Some(step);
+        } else if self.failed.is_empty() && step.trouble() >= self.suspect.trouble() {
+            self.suspect = step;
         }
     }
 
     fn finish(mut self) -> Verdict {
-        if self.step.failed || !self.step.causes.is_empty() {
-            self.end_step();
+        // Where nothing is flagged, as in a log that was cut off, the last step is the failed one.
+        if self.step.failed || self.failed.is_empty() {
+            self.failed.push(Verdict::of_step(self.rules, &self.step));
         }
-        let suspect = self.suspect.map(|step| Verdict::of_step(self.rules, &step));
         // The log does not say which failed steps were allowed to fail, so all of them count.
-        match (self.failed.into_iter().reduce(Verdict::and), suspect) {
-            (Some(failed), Some(suspect)) => failed.or_perhaps(suspect),
-            (Some(verdict), None) | (None, Some(verdict)) => verdict,
-            (None, None) => Verdict::of_step(self.rules, &self.step),
-        }
+        let verdict = self.failed.into_iter().reduce(Verdict::and).unwrap_or_default();
+        verdict.or_perhaps(Verdict::of_step(self.rules, &self.suspect))
     }
 }

@@ -63,6 +63,11 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Orders steps by how likely they are to have gone wrong.
+    pub fn trouble(&self) -> impl Ord + use<> {
+        (!self.causes.is_empty(), !self.errors.is_empty())
+    }
+
     pub fn push(&mut self, number: u64, text: &[u8], flagged: bool) {
         self.failed |= flagged;
         let text = self.rules.unwrapped(&text[..text.len().min(TEXT_BYTES)]);

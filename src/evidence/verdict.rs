@@ -82,10 +82,22 @@ impl Verdict {
         let verdicts = closing(|kind| matches!(kind, Kind::Summary | Kind::Interruption));
         let unexplained = step.failed && causes.is_empty() && errors.is_empty();
         let last = last.into_iter().filter(|_| unexplained);
-        let generic = closing(|kind| kind == Kind::Generic).rev().filter(|_| step.failed);
+        let generic = closing(|kind| kind == Kind::Generic).tail(3).filter(|_| step.failed);
         let first_cause = step.causes.first().map_or(0, |finding| finding.lines[0].number);
         let errors = errors.iter().filter(|judged| judged.line.number >= first_cause);
-        let shown = chain!(&causes, verdicts, errors, hints, last, outcomes, generic);
+        let start = tail.first().map_or(0, |judged| judged.line.number);
+        let (near, far): (Vec<_>, Vec<_>) = errors.partition(|judged| judged.line.number >= start);
+        let shown = chain!(
+            &causes,
+            verdicts,
+            near,
+            hints.clone().take(2),
+            far,
+            hints,
+            last,
+            outcomes,
+            generic
+        );
         Self { shown: best(shown.cloned()), signed, sums_up }
     }
 
@@ -101,7 +113,8 @@ impl Verdict {
     /// A step that fails without a word may be acting on what an earlier one found. That is worth
     /// showing, but too unsure to sign.
     pub fn or_perhaps(mut self, earlier: Self) -> Self {
-        if !self.sums_up && self.shown.iter().all(|line| line.kind == Kind::Generic) {
+        let silent = self.shown.iter().all(|line| line.kind == Kind::Generic);
+        if silent && earlier.shown.first().is_some_and(|line| line.rank() <= Rank::Error) {
             self.shown = earlier.shown;
         }
         self

@@ -95,6 +95,11 @@ fn a_silent_failure_shows_what_an_earlier_step_found_without_signing_it() {
 }
 
 #[test]
+fn a_log_that_was_cut_off_does_not_blame_a_step_that_passed() {
+    assert_eq!(read(&(step("./warm-up", CART) + &step("pytest", "collecting"))).signature, None);
+}
+
+#[test]
 fn an_error_after_a_progress_bar_is_found_and_numbered_by_line_feeds() {
     let found = read(&format!("start\r\n{}{CART}\r\n", "[##  ] 50%\r".repeat(1000)));
     assert_eq!((texts(&found), found.lines[0].number), (vec![CART], 2));

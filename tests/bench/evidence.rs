@@ -1,0 +1,77 @@
+//! `redwatch evidence` on large logs, beside the `grep` that an operator would otherwise type.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use crate::support::sandbox::Sandbox;
+
+const STAMP: &str = "2026-10-03T20:00:01.1234567Z";
+
+pub fn run() {
+    let sandbox = Sandbox::default();
+    let path = sandbox.home().join("job.log");
+    let logs: [(&str, usize, fn(usize) -> String); 4] = [
+        ("a test run", 50, test_run),
+        ("a test run", 500, test_run),
+        ("an error on each line", 50, |n| format!("{STAMP} Error: item {n} is not in the queue\n")),
+        ("a single line", 50, |n| format!("{{\"item\":{n},\"error\":null}},")),
+    ];
+    println!("| Log | MB | redwatch MB/s | Peak MB | grep MB/s | Against grep |");
+    println!("|---|---|---|---|---|---|");
+    for (name, megabytes, piece) in logs {
+        write_log(&path, megabytes, piece).unwrap();
+        let ours = best_seconds(&mut sandbox.command(&["evidence", "job.log"]));
+        let grep = best_seconds(Command::new("grep").args(["-iE", "error|fail"]).arg(&path));
+        let (size, peak) = (megabytes as f64, peak_megabytes(&sandbox, &path));
+        let peak = peak.map_or("?".into(), |peak| peak.to_string());
+        let (our_speed, grep_speed, ratio) = (size / ours, size / grep, grep / ours);
+        println!("| {name} | {size} | {our_speed:.0} | {peak} | {grep_speed:.0} | {ratio:.1}x |");
+    }
+}
+
+fn test_run(n: usize) -> String {
+    let text = match n % 50 {
+        0 => format!("ConnectionError: attempt {n} failed, as the test intends"),
+        1..=9 => format!("   Compiling part-{n} v0.4.1 (/home/runner/work/api/api/parts/{n})"),
+        10..=29 => format!("tests/unit/test_orders.py::test_case[{n}] \x1b[32mPASSED\x1b[0m [ 41%]"),
+        _ => format!("20:00:01.412 INFO [worker-3] served GET /orders/{n} in 12 ms from the cache"),
+    };
+    format!("{STAMP} {text}\n")
+}
+
+fn write_log(path: &Path, megabytes: usize, piece: fn(usize) -> String) -> io::Result<()> {
+    let (mut log, mut size) = (BufWriter::new(File::create(path)?), 0);
+    for piece in (0..).map(piece) {
+        log.write_all(piece.as_bytes())?;
+        size += piece.len();
+        if size >= megabytes * 1_000_000 {
+            break;
+        }
+    }
+    writeln!(log, "\n{STAMP} ##[error]Process completed with exit code 1.")?;
+    log.flush()
+}
+
+/// The output goes to a pipe, since `grep` stops at the first match when it goes nowhere.
+fn best_seconds(command: &mut Command) -> f64 {
+    let times = (0..3).map(|_| {
+        let start = Instant::now();
+        assert!(command.output().unwrap().status.success());
+        start.elapsed().as_secs_f64()
+    });
+    times.fold(f64::MAX, f64::min)
+}
+
+/// Asks Linux while the command waits for the end of its input.
+fn peak_megabytes(sandbox: &Sandbox, log: &Path) -> Option<u64> {
+    let mut command = sandbox.command(&["evidence", "-"]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    io::copy(&mut File::open(log).unwrap(), child.stdin.as_mut().unwrap()).unwrap();
+    let status = fs::read_to_string(format!("/proc/{}/status", child.id()));
+    child.wait().unwrap();
+    let kilobytes = status.ok()?.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>();
+    Some(kilobytes.ok()? / 1000)
+}
