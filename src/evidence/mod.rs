@@ -1,12 +1,14 @@
 //! The few lines that say why a check failed, and a signature for them.
 //!
 //! The `scanner` cuts a log into lines and steps. A `step` keeps the lines that the `rules` rank,
-//! and a `verdict` chooses those to show and those to sign, which `mask` frees of what changes
-//! from run to run. What is known about tools is data, in `rules.toml`.
+//! its `review` chooses those to show and those to sign, and a `verdict` joins the steps and hashes
+//! what `mask` has left of those lines. What is known about tools is data, in `rules.toml`.
 
+mod judged;
 mod line;
 mod mask;
 mod pattern;
+mod review;
 mod rules;
 mod scanner;
 mod settings;
@@ -20,6 +22,9 @@ pub use line::clean_line;
 pub use rules::Rules;
 pub use scanner::Scanner;
 pub use settings::Settings;
+
+/// The most lines that evidence holds.
+const SHOWN: usize = 5;
 
 /// What was found in a log or in annotations.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -18,6 +18,7 @@ use crate::engine::RedClass;
 use crate::text::decoded;
 
 const BUILT_IN: &str = include_str!("rules.toml");
+const TEXT_BYTES: usize = 1024;
 
 /// What the first pattern that matches a line makes of it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,7 +116,7 @@ impl Rules {
 
     /// Whether a text only reports that other checks failed.
     pub fn sums_up(&self, text: &str) -> bool {
-        Verdict::of_text(self, text).sums_up
+        Verdict::of_text(self, text).sums_up()
     }
 
     /// Masks colours, temporary paths, UUIDs, addresses and the user's `masks`, and nothing else.
@@ -136,8 +137,9 @@ impl Rules {
         self.classes.iter().find(fits).map_or(RedClass::Product, |found| found.class)
     }
 
-    /// A line as the tool that wrote it meant it, less its indentation.
+    /// A line as the tool that wrote it meant it, less its indentation and cut to size.
     pub(super) fn unwrapped<'a>(&self, text: &'a [u8]) -> &'a [u8] {
+        let text = &text[..text.len().min(TEXT_BYTES)];
         let prefix = self.prefixes.search_half(&Input::new(text).anchored(Anchored::Yes));
         text[prefix.map_or(0, |end| end.offset())..].trim_ascii()
     }

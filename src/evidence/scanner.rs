@@ -137,8 +137,6 @@ impl Job<'_> {
         if self.step.failed || self.failed.is_empty() {
             self.failed.push(Verdict::of_step(self.rules, &self.step));
         }
-        // The log does not say which failed steps were allowed to fail, so all of them count.
-        let verdict = self.failed.into_iter().reduce(Verdict::and).unwrap_or_default();
-        verdict.or_perhaps(Verdict::of_step(self.rules, &self.suspect))
+        Verdict::of_all(self.failed).or_perhaps(Verdict::of_step(self.rules, &self.suspect))
     }
 }

@@ -6,7 +6,6 @@ use super::Rules;
 use super::rules::Kind;
 use super::settings::Rank;
 
-pub(super) const TEXT_BYTES: usize = 1024;
 const CAUSE_LINES: usize = 2000;
 const ERRORS: usize = 200;
 const TAIL: usize = 64;
@@ -70,7 +69,7 @@ impl<'a> Step<'a> {
 
     pub fn push(&mut self, number: u64, text: &[u8], flagged: bool) {
         self.failed |= flagged;
-        let text = self.rules.unwrapped(&text[..text.len().min(TEXT_BYTES)]);
+        let text = self.rules.unwrapped(text);
         if text.is_empty() {
             return;
         }

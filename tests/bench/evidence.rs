@@ -10,10 +10,13 @@ use crate::support::sandbox::Sandbox;
 
 const STAMP: &str = "2026-10-03T20:00:01.1234567Z";
 
+/// Makes the nth piece of a log.
+type Piece = fn(usize) -> String;
+
 pub fn run() {
     let sandbox = Sandbox::default();
     let path = sandbox.home().join("job.log");
-    let logs: [(&str, usize, fn(usize) -> String); 4] = [
+    let logs: [(&str, usize, Piece); 4] = [
         ("a test run", 50, test_run),
         ("a test run", 500, test_run),
         ("an error on each line", 50, |n| format!("{STAMP} Error: item {n} is not in the queue\n")),
@@ -36,13 +39,15 @@ fn test_run(n: usize) -> String {
     let text = match n % 50 {
         0 => format!("ConnectionError: attempt {n} failed, as the test intends"),
         1..=9 => format!("   Compiling part-{n} v0.4.1 (/home/runner/work/api/api/parts/{n})"),
-        10..=29 => format!("tests/unit/test_orders.py::test_case[{n}] \x1b[32mPASSED\x1b[0m [ 41%]"),
+        10..=29 => {
+            format!("tests/unit/test_orders.py::test_case[{n}] \x1b[32mPASSED\x1b[0m [ 41%]")
+        }
         _ => format!("20:00:01.412 INFO [worker-3] served GET /orders/{n} in 12 ms from the cache"),
     };
     format!("{STAMP} {text}\n")
 }
 
-fn write_log(path: &Path, megabytes: usize, piece: fn(usize) -> String) -> io::Result<()> {
+fn write_log(path: &Path, megabytes: usize, piece: Piece) -> io::Result<()> {
     let (mut log, mut size) = (BufWriter::new(File::create(path)?), 0);
     for piece in (0..).map(piece) {
         log.write_all(piece.as_bytes())?;

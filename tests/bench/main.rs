@@ -1,10 +1,11 @@
 //! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
 
+mod evidence;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
 
-const BENCHMARKS: &[(&str, fn())] = &[("ledger", ledger::run)];
+const BENCHMARKS: &[(&str, fn())] = &[("evidence", evidence::run), ("ledger", ledger::run)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

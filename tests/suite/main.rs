@@ -1,6 +1,6 @@
 //! All tests, in one binary so that they link once.
 
+mod evidence;
 mod ledger;
 mod store;
-mod evidence;
 pub mod support;

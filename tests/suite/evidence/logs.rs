@@ -44,6 +44,8 @@ fn a_step_that_is_allowed_to_fail_does_not_join_different_failures() {
     let tolerated = step("./audit", &format!("src/a.c:1:1: error: old news\n{EXIT}"));
     let signature = |failure| read(&(tolerated.clone() + &job(failure))).signature;
     assert_ne!(signature(CART), signature(USER));
+    assert_eq!(signature("running the cart suite\n##[error]The operation was canceled."), None);
+    assert_eq!(signature(""), read(&tolerated).signature);
 }
 
 #[test]

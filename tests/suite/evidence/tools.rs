@@ -23,7 +23,7 @@ fn spelt(sample: &str, volatile: bool, telling: Option<usize>) -> String {
 }
 
 fn evidence(output: &str) -> Evidence {
-    read(&job(&output.replace("\n▶", "\n").replace('▷', "").trim_start_matches('▶')))
+    read(&job(output.replace("\n▶", "\n").replace('▷', "").trim_start_matches('▶')))
 }
 
 #[track_caller]
