@@ -7,6 +7,8 @@ use std::io::{self, Read};
 use chrono::TimeDelta;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::engine::Time;
+
 /// Reads as UTF-8, whichever byte-order mark the source was saved with.
 pub fn decoded(source: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().strip_bom(true).build(source)
@@ -55,4 +57,15 @@ pub fn span(length: TimeDelta) -> String {
 pub fn count(number: usize, noun: impl Display) -> String {
     let ending = if number == 1 { "" } else { "s" };
     format!("{number} {noun}{ending}")
+}
+
+/// `22:30`, in UTC as the ledger is.
+pub fn time_of_day(time: Time) -> String {
+    time.format("%H:%M").to_string()
+}
+
+/// A word of the wire format for people: `timed_out` gives "timed out".
+pub fn words_of(word: &impl serde::Serialize) -> String {
+    let value = serde_json::to_value(word).unwrap_or_default();
+    value.as_str().unwrap_or_default().replace('_', " ")
 }

@@ -4,34 +4,54 @@ mod ack;
 mod claim;
 mod decide;
 mod desk;
+mod doctor;
 mod evidence;
 mod failure;
 mod hold;
 mod ledger;
 mod release;
+mod report;
 mod result;
 mod run;
+mod setup;
+mod source;
+mod status;
 mod store;
+mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::config::suggestion;
 use failure::Failure;
 
+const ENVIRONMENT: &str = "\
+Environment:
+  GH_TOKEN, GH_HOST  the token and the host, as gh reads them
+  REDWATCH_HOME      one folder for the configuration, the ledger and the store
+  REDWATCH_STORE     the postgres:// address of a team's store
+
+Exit status: 0 done, 1 failed or partly read, 2 wrong usage or input.
+New here? Try `redwatch demo`.";
+
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, args_conflicts_with_subcommands = true, after_help = ENVIRONMENT)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    watch: watch::Args,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run the engine on facts documents, and print one decision a line
-    Decide(decide::Args),
-    /// Say why the job of a saved log failed
-    Evidence(evidence::Args),
+    /// Open the console, which is also what `redwatch REPO...` does
+    Watch(watch::Args),
+    /// Take one fresh look, for people or scripts
+    Status(status::Args),
+    /// Write a shift hand-over in Markdown
+    Report(report::Args),
     /// Stop the fixers in repos, or keep the controller off pull requests
     Hold(hold::Args),
     /// Lift a HOLD or a CLAIM, or end a park
@@ -48,24 +68,59 @@ enum Command {
     Result(result::Args),
     #[command(hide = true)]
     Supervise,
+    /// Run the engine on facts documents, and print one decision a line
+    Decide(decide::Args),
+    /// Say why the job of a saved log failed
+    Evidence(evidence::Args),
+    /// Write a commented configuration file
+    Init(setup::InitArgs),
+    /// Check the configuration, the token, the store and the fixers
+    Doctor(doctor::Args),
     /// Set up a team's store, or copy between stores
     Store(store::Args),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page
+    Man,
 }
 
 pub fn main() -> ExitCode {
-    let outcome: Result<(), Failure> = match Cli::parse().command {
-        Some(Command::Decide(args)) => decide::run(&args),
-        Some(Command::Evidence(args)) => evidence::run(&args),
-        Some(Command::Hold(args)) => hold::run(args),
-        Some(Command::Release(args)) => release::run(args),
-        Some(Command::Claim(args)) => claim::run(args),
-        Some(Command::Ack(args)) => ack::run(args),
-        Some(Command::Ledger(args)) => ledger::run(args),
-        Some(Command::Run(args)) => run::run(args),
-        Some(Command::Result(args)) => result::run(args),
-        Some(Command::Supervise) => crate::fixers::supervise().map_err(Failure::from),
-        Some(Command::Store(args)) => store::run(args),
-        None => Err(Failure::usage("name a command")),
+    let Cli { command, watch } = Cli::parse();
+    let outcome = match command {
+        None => mistyped_command(&watch).map_or_else(|| watch::run(&watch), Err),
+        Some(command) => run(command),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Watch(args) => watch::run(&args),
+        Command::Status(args) => status::run(&args),
+        Command::Report(args) => report::run(&args),
+        Command::Hold(args) => hold::run(args),
+        Command::Release(args) => release::run(args),
+        Command::Claim(args) => claim::run(args),
+        Command::Ack(args) => ack::run(args),
+        Command::Ledger(args) => ledger::run(args),
+        Command::Run(args) => run::run(args),
+        Command::Result(args) => result::run(args),
+        Command::Supervise => Ok(crate::fixers::supervise()?),
+        Command::Decide(args) => decide::run(&args),
+        Command::Evidence(args) => evidence::run(&args),
+        Command::Init(args) => setup::init(&args),
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Store(args) => store::run(args),
+        Command::Completions { shell } => setup::completions(shell),
+        Command::Man => setup::man(),
+    }
+}
+
+/// With no command the first word is a repo, and a word without a slash cannot be one.
+fn mistyped_command(args: &watch::Args) -> Option<Failure> {
+    let (word, cli) =
+        (args.source.repos.first().filter(|word| !word.contains('/'))?, Cli::command());
+    let hint = suggestion(word, cli.get_subcommands().map(clap::Command::get_name));
+    let hint = if hint.is_empty() { "; see `redwatch --help`" } else { &hint };
+    Some(Failure::usage(format!("{word:?} is neither a command nor a repo (owner/name){hint}")))
 }

@@ -27,7 +27,7 @@ use chrono::TimeDelta;
 pub use errand::{Errand, Report};
 pub use recovery::{Recovered, Recovery, Remedy};
 pub use running::Running;
-pub use settings::Settings;
+pub use settings::{Settings, unused_profiles};
 pub use start::{StartError, start};
 
 use crate::clock::Clock;

@@ -29,7 +29,7 @@ impl Settings {
     }
 
     /// What it may do, for the top of the log.
-    pub(super) fn powers(&self, fixers: &fixers::Settings, merge_label: &str) -> [String; 2] {
+    pub fn powers(&self, fixers: &fixers::Settings, merge_label: &str) -> [String; 2] {
         let describe = |&kind: &WriteKind| match kind {
             WriteKind::Merge => format!("merge (PRs labelled {merge_label})"),
             _ => word(kind),
@@ -47,7 +47,7 @@ impl Settings {
 }
 
 /// A profile that no ladder names would never run, and nothing else would say why.
-pub(super) fn unused_profiles(fixers: &fixers::Settings, policy: &Policy) -> Vec<Problem> {
+pub fn unused_profiles(fixers: &fixers::Settings, policy: &Policy) -> Vec<Problem> {
     let named =
         |name| policy.engine_ladder.contains(name) || policy.cause_engine_ladder.contains(name);
     let warn = |name| {

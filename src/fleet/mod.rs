@@ -166,6 +166,12 @@ impl Needs {
     /// The log of each failure that needs one, and nothing else.
     pub fn logs(rules: Arc<Rules>) -> Self {
         let none: NameTest = Arc::new(|_| false);
-        Self { rules, muted: none.clone(), gate_labels: Vec::new(), stops_merge: none, merges: false }
+        Self {
+            rules,
+            muted: none.clone(),
+            gate_labels: Vec::new(),
+            stops_merge: none,
+            merges: false,
+        }
     }
 }

@@ -97,6 +97,11 @@ impl Row {
         self.cells().filter(|cell| !cell.is_empty() && as_field(cell).is_none())
     }
 
+    /// The repos, PRs or cause that it names, or else the row that it answers.
+    pub fn about(&self) -> Option<&str> {
+        ["repo", "pr", "cause", "about", "re"].into_iter().find_map(|key| self.field(key))
+    }
+
     /// Whoever wrote it; empty if the row does not say.
     pub fn lane(&self) -> &str {
         let [lane, from] = self.pick(["lane", "from"]);

@@ -39,7 +39,7 @@ impl Picture {
 }
 
 /// Something that went wrong, which the operator should know of.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Problem {
     pub severity: Severity,
     /// The cause and the next step.
@@ -48,13 +48,22 @@ pub struct Problem {
     pub repo: Option<Repo>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Part of the picture is missing or out of date; `status` exits with 1.
     Error,
     /// Odd, but the picture is whole.
     Warning,
+}
+
+impl std::fmt::Display for Problem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.repo.as_ref().filter(|repo| !self.message.contains(repo.as_str())) {
+            Some(repo) => write!(f, "{repo}: {}", self.message),
+            None => f.write_str(&self.message),
+        }
+    }
 }
 
 impl Problem {

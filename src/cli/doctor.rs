@@ -1,0 +1,190 @@
+//! `redwatch doctor`: tries everything that the other commands rely on, and changes nothing.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use color_eyre::eyre::eyre;
+
+use super::Failure;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::console::theme::Theme;
+use crate::evidence::Rules;
+use crate::github::{GitHub, Setup};
+use crate::home::Home;
+use crate::session::Follower;
+use crate::store::{Cache, Stores};
+use crate::text::{count, harmless, span};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The repos to try [default: the configured repos, else this checkout's]
+    #[arg(value_name = "REPO")]
+    repos: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Verdict {
+    Ok,
+    Note,
+    Fail,
+}
+
+#[derive(Default)]
+struct Checkup {
+    failures: usize,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let (home, mut checkup) = (Home::find()?, Checkup::default());
+    let config = Config::load(&home).map_err(Failure::usage)?;
+    match home.config_file() {
+        file if file.exists() => checkup.say(Verdict::Ok, "config", file.display()),
+        file => checkup.say(
+            Verdict::Note,
+            "config",
+            format!("there is no {}; `redwatch init` writes one", file.display()),
+        ),
+    }
+    if let Some(name) = &config.console.theme {
+        checkup.judge("theme", Theme::named(name, &home.themes()).map(|_| name));
+    }
+    let has_team = checkup.stores(&config, &home);
+    checkup.github(
+        &config,
+        if args.repos.is_empty() { &config.repos } else { &args.repos },
+        has_team,
+    );
+    checkup.commands(&config);
+    match checkup.failures {
+        0 => Ok(()),
+        failures => Err(eyre!("{} failed", count(failures, "check")).into()),
+    }
+}
+
+impl Checkup {
+    fn say(&mut self, verdict: Verdict, part: &str, text: impl Display) {
+        self.failures += usize::from(verdict == Verdict::Fail);
+        let word = match verdict {
+            Verdict::Ok => "ok",
+            Verdict::Note => "note",
+            Verdict::Fail => "FAIL",
+        };
+        _ = writeln!(io::stdout(), "{word:5}{part:11}{}", harmless(&text.to_string()));
+    }
+
+    fn judge(&mut self, part: &str, outcome: Result<impl Display, impl Display>) {
+        match outcome {
+            Ok(text) => self.say(Verdict::Ok, part, text),
+            Err(why) => self.say(Verdict::Fail, part, why),
+        }
+    }
+
+    /// Returns whether the store is a team's.
+    fn stores(&mut self, config: &Config, home: &Home) -> bool {
+        let now = Clock::System.now();
+        let stores = match Stores::open(config, home, None, Clock::System) {
+            Ok(stores) => stores,
+            Err(error) => {
+                self.say(Verdict::Fail, "store", error);
+                return false;
+            }
+        };
+        let ledger = stores.ledger.read();
+        self.judge(
+            "ledger",
+            ledger
+                .as_ref()
+                .map(|ledger| format!("{}, {}", stores.ledger.place(), count(ledger.len(), "row"))),
+        );
+        for problem in ledger.iter().flat_map(|ledger| ledger.standing(now).problems).take(10) {
+            self.say(Verdict::Note, "ledger", problem);
+        }
+        let mut follower = Follower::new(stores.store.clone());
+        follower.poll(now);
+        self.judge("store", follower.problem.as_ref().map_or(Ok(stores.store.place()), Err));
+        match follower.enforcer.as_ref().map(|it| (it.name(), it.silence(now))) {
+            Some((name, None)) => self.say(Verdict::Ok, "controller", format!("{name} is running")),
+            Some((name, Some(silence))) => self.say(
+                Verdict::Note,
+                "controller",
+                format!("{name} has been silent for {}", span(silence)),
+            ),
+            None => self.say(
+                Verdict::Note,
+                "controller",
+                "none has run; without `redwatch run` nothing enforces a row",
+            ),
+        }
+        let cache = Cache::open(&home.cache_file());
+        cache.get::<()>("doctor", "probe");
+        self.judge(
+            "cache",
+            cache.problem().map_or(Ok(home.cache_file().display().to_string()), Err),
+        );
+        stores.shared
+    }
+
+    fn github(&mut self, config: &Config, repos: &[String], has_team: bool) {
+        let needs = config.collect.needs(Arc::new(Rules::new(&config.evidence)));
+        match Setup::find(repos, &config.github, needs).and_then(GitHub::open) {
+            Ok(github) => github.check_access().into_iter().for_each(|it| {
+                self.say(if it.ok { Verdict::Ok } else { Verdict::Fail }, "github", it.message)
+            }),
+            Err(error) if has_team => {
+                self.say(
+                    Verdict::Note,
+                    "github",
+                    format!(
+                        "{error} (a console that follows the team's controller can do without)"
+                    ),
+                );
+            }
+            Err(error) => self.say(Verdict::Fail, "github", error),
+        }
+    }
+
+    fn commands(&mut self, config: &Config) {
+        let Config { controller, fixers, collect, policy, .. } = config;
+        for line in controller.powers(fixers, &collect.merge_label) {
+            self.say(Verdict::Ok, "controller", line);
+        }
+        for problem in crate::controller::unused_profiles(fixers, policy) {
+            self.say(Verdict::Fail, "fixers", problem);
+        }
+        let steps = fixers.profiles.iter().flat_map(|(name, profile)| {
+            profile
+                .steps
+                .iter()
+                .map(move |step| (format!("{name}, step {}", step.name), step.command.program()))
+        });
+        let git = (!fixers.profiles.is_empty()).then(|| ("working copies".into(), "git"));
+        let hooks = [
+            ("on_escalation", &controller.on_escalation),
+            ("rebuild_command", &controller.rebuild_command),
+        ];
+        let hooks = hooks
+            .into_iter()
+            .filter_map(|(name, command)| Some((name.into(), command.as_ref()?.program())));
+        for (user, program) in steps.chain(git).chain(hooks) {
+            match which::which(program) {
+                Ok(path) => {
+                    self.say(Verdict::Ok, "commands", format!("{user}: {}", path.display()))
+                }
+                Err(_) if program.contains('/') && !program.starts_with('/') => {
+                    self.say(
+                        Verdict::Note,
+                        "commands",
+                        format!("{user}: {program} is looked for where the command runs"),
+                    );
+                }
+                Err(_) => self.say(
+                    Verdict::Fail,
+                    "commands",
+                    format!("{user}: cannot find {program}; install it, or give its full path"),
+                ),
+            }
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! `redwatch init`, `completions` and `man`.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+use color_eyre::eyre::eyre;
+
+use super::source::setup_failure;
+use super::{Cli, Failure};
+use crate::config::TEMPLATE;
+use crate::github::Targets;
+use crate::home::Home;
+
+#[derive(clap::Args)]
+pub struct InitArgs {
+    /// The repos to watch when none is named
+    #[arg(value_name = "REPO")]
+    repos: Vec<String>,
+    /// Print the configuration, and write no file
+    #[arg(long)]
+    print: bool,
+}
+
+pub fn init(args: &InitArgs) -> Result<(), Failure> {
+    Targets::parse(&args.repos).map_err(setup_failure)?;
+    let repos = format!("repos = {}", toml::Value::from(args.repos.clone()));
+    let lines = TEMPLATE.lines().map(|line| {
+        if line.starts_with("#repos =") && !args.repos.is_empty() { &repos } else { line }
+    });
+    let text: String = lines.flat_map(|line| [line, "\n"]).collect();
+    if args.print {
+        return Ok(io::stdout().write_all(text.as_bytes())?);
+    }
+    let path = Home::find()?.config_file();
+    let write = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        // It may come to hold the store's password.
+        File::options()
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&path)?
+            .write_all(text.as_bytes())
+    };
+    let shown = path.display();
+    write().map_err(|error| match error.kind() {
+        ErrorKind::AlreadyExists => eyre!(
+            "{shown} exists already; edit it, or see all settings with `redwatch init --print`"
+        ),
+        _ => eyre!("cannot write {shown}: {error}; make its folder writable, or set REDWATCH_HOME"),
+    })?;
+    Ok(writeln!(io::stdout(), "Wrote {shown}. Edit it, and then check it with `redwatch doctor`.")?)
+}
+
+pub fn completions(shell: Shell) -> Result<(), Failure> {
+    // The generator panics on a pipe that has closed.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "redwatch", &mut script);
+    Ok(io::stdout().write_all(&script)?)
+}
+
+/// One page, with a section for each command.
+pub fn man() -> Result<(), Failure> {
+    let (mut out, mut cli) = (io::stdout().lock(), Cli::command().disable_help_subcommand(true));
+    cli.build();
+    let page = clap_mangen::Man::new(cli.clone());
+    page.render_title(&mut out)?;
+    page.render_name_section(&mut out)?;
+    page.render_synopsis_section(&mut out)?;
+    page.render_description_section(&mut out)?;
+    page.render_options_section(&mut out)?;
+    for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+        let (page, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        page.render_synopsis_section(&mut section)?;
+        page.render_description_section(&mut section)?;
+        page.render_options_section(&mut section)?;
+        writeln!(out, ".SH \"REDWATCH {}\"", command.get_name().to_uppercase())?;
+        let section = String::from_utf8_lossy(&section);
+        section.lines().try_for_each(|line| {
+            writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })
+        })?;
+    }
+    Ok(page.render_extra_section(&mut out)?)
+}

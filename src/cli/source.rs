@@ -1,0 +1,52 @@
+//! What `watch`, `status` and `report` look at.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::clock::Clock;
+use crate::config::Config;
+use crate::github::SetupError;
+use crate::home::Home;
+use crate::session::{Session, Source};
+use crate::store::Stores;
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// owner/name, 'owner/*' or a URL [default: the configured repos, else this checkout's]
+    #[arg(value_name = "REPO")]
+    pub repos: Vec<String>,
+    /// Follow another controller's facts file, and not GitHub
+    #[arg(long, value_name = "FILE", conflicts_with = "repos")]
+    facts: Option<PathBuf>,
+    /// Use this ledger file in place of the usual ledger
+    #[arg(long, value_name = "FILE")]
+    pub ledger: Option<PathBuf>,
+}
+
+impl SourceArgs {
+    pub fn source(&self) -> Source {
+        match &self.facts {
+            Some(path) => Source::File(path.clone(), self.ledger.is_some()),
+            None => Source::Repos(self.repos.clone()),
+        }
+    }
+
+    pub fn session(&self, source: Source, config: Config, home: Home) -> Result<Session, Failure> {
+        let stores = Stores::open(&config, &home, self.ledger.as_deref(), Clock::System)
+            .map_err(Failure::usage)?;
+        Ok(Session::new(source, config, home, stores, Clock::System))
+    }
+}
+
+pub fn settings() -> Result<(Home, Config), Failure> {
+    let home = Home::find()?;
+    let config = Config::load(&home).map_err(Failure::usage)?;
+    Ok((home, config))
+}
+
+pub fn setup_failure(error: SetupError) -> Failure {
+    match error {
+        SetupError::Usage(message) => Failure::Usage(message),
+        SetupError::Failed(_) => error.into(),
+    }
+}

@@ -1,0 +1,98 @@
+//! `redwatch watch` and `redwatch demo`: the console.
+
+use std::io::{self, IsTerminal};
+use std::sync::Arc;
+
+use super::Failure;
+use super::source::{SourceArgs, settings, setup_failure};
+use crate::config::Config;
+use crate::console::{self, Look};
+use crate::controller::{self, StartError};
+use crate::home::Home;
+use crate::session::{Session, Source, Watcher};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    pub source: SourceArgs,
+    /// Also run the controller, in this process
+    #[arg(long, conflicts_with_all = ["facts", "read_only"])]
+    run: bool,
+    #[command(flatten)]
+    screen: ScreenArgs,
+}
+
+#[derive(clap::Args)]
+pub struct ScreenArgs {
+    /// Let no key write or run anything, as for a wall screen
+    #[arg(long)]
+    read_only: bool,
+    /// dark, light, high-contrast, colour-blind, terminal, or one of your own
+    #[arg(long, value_name = "NAME")]
+    theme: Option<String>,
+    /// Draw with ASCII characters alone
+    #[arg(long)]
+    ascii: bool,
+}
+
+pub fn run(args: &Args) -> Result<(), Failure> {
+    let (home, config) = settings()?;
+    need_terminal()?;
+    let (settings, source) = (config.console.clone(), &args.source);
+    if !args.run {
+        return show(
+            source.session(source.source(), config, home.clone())?,
+            &args.screen,
+            settings,
+            &home,
+        );
+    }
+    // What it would log reaches the console in its pictures.
+    let running =
+        controller::start(&config, &home, &source.repos, source.ledger.as_deref(), |_| {})
+            .map_err(|error| match error {
+                StartError::GitHub(error) => setup_failure(error),
+                error => error.into(),
+            })?;
+    let config = Config { repos: Vec::new(), ..config };
+    let session = source
+        .session(Source::OwnController, config, home.clone())?
+        .with_forge(running.forge.clone());
+    show(session, &args.screen, settings, &home)
+}
+
+fn need_terminal() -> Result<(), Failure> {
+    if io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb") {
+        return Ok(());
+    }
+    Err(Failure::usage(
+        "the console needs a terminal; for a pipe or a script use `redwatch status`, or `redwatch status --json`",
+    ))
+}
+
+fn show(
+    mut session: Session,
+    args: &ScreenArgs,
+    mut settings: console::Settings,
+    home: &Home,
+) -> Result<(), Failure> {
+    settings.theme = args.theme.clone().or(settings.theme);
+    settings.ascii |= args.ascii;
+    session.read_only = args.read_only.then_some("this console is read-only").or(session.read_only);
+    let (keymap, session) = (settings.keymap().map_err(Failure::usage)?, Arc::new(session));
+    // Both may take a moment: one reads the cache, and the other asks the terminal.
+    let (watcher, look) = std::thread::scope(|scope| {
+        let look = scope.spawn(|| Look::find(&settings, home));
+        (
+            Watcher::start(session.clone()),
+            look.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        )
+    });
+    Ok(console::run(
+        session,
+        watcher.map_err(setup_failure)?,
+        &settings,
+        keymap,
+        &look.map_err(Failure::usage)?,
+    )?)
+}

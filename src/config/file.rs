@@ -1,0 +1,137 @@
+//! Reads a TOML file that a person wrote, and names each mistake with its line and a suggestion.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde_ignored::Path as KeyPath;
+use toml::de::{DeTable, DeValue};
+
+use super::TEMPLATE;
+use crate::text::read_limited;
+
+const SIZE_LIMIT: u64 = 1 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
+
+impl ConfigError {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+pub struct TomlFile<'a> {
+    path: &'a Path,
+    text: String,
+}
+
+impl<'a> TomlFile<'a> {
+    /// `None` if there is no such file.
+    pub fn open(path: &'a Path) -> Result<Option<Self>, ConfigError> {
+        match File::open(path).and_then(|file| read_limited(file, SIZE_LIMIT)) {
+            Ok(text) => Ok(Some(Self { path, text })),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(ConfigError(format!("cannot read {}: {error}", path.display()))),
+        }
+    }
+
+    /// A key that nothing reads is refused, since it is most likely a setting that was meant to count.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ConfigError> {
+        let mut unknown = None;
+        let note = |path: KeyPath| _ = unknown.get_or_insert_with(|| steps(&path));
+        let parsed = toml::Deserializer::parse(&self.text)
+            .and_then(|input| serde_ignored::deserialize(input, note));
+        if let Some(path @ [table @ .., key]) = unknown.as_deref() {
+            return Err(self.mistake(path, &unknown_key(table, key)));
+        }
+        parsed.map_err(|error| {
+            // serde quotes the word that it met, and then those that it knows.
+            let mut quoted = error.message().split('`').skip(1).step_by(2);
+            let hint = quoted
+                .next()
+                .filter(|_| error.message().starts_with("unknown"))
+                .map(|met| suggestion(met, quoted));
+            self.mistake_at(
+                error.span().map(|span| span.start),
+                &format!("{}{}", error.message(), hint.unwrap_or_default()),
+            )
+        })
+    }
+
+    /// A mistake in the value at a path of keys and indices.
+    pub fn mistake(&self, path: &[impl AsRef<str>], message: &str) -> ConfigError {
+        let root = DeTable::parse(&self.text).ok().map(|table| DeValue::Table(table.into_inner()));
+        let (mut value, mut offset) = (root.as_ref(), None);
+        for step in path.iter().map(AsRef::as_ref) {
+            let found = value.and_then(|value| {
+                value.get(step).or_else(|| value.get(step.parse::<usize>().ok()?))
+            });
+            (value, offset) =
+                (found.map(toml::Spanned::get_ref), found.map(|it| it.span().start).or(offset));
+        }
+        self.mistake_at(offset, message)
+    }
+
+    /// The line itself is not quoted, since it may hold a password.
+    fn mistake_at(&self, offset: Option<usize>, message: &str) -> ConfigError {
+        let line = offset
+            .and_then(|offset| self.text.get(..offset))
+            .map(|before| format!(", line {}", before.split('\n').count()));
+        ConfigError(format!("{}{}: {message}", self.path.display(), line.unwrap_or_default()))
+    }
+}
+
+fn steps(path: &KeyPath) -> Vec<String> {
+    match path {
+        KeyPath::Root => Vec::new(),
+        KeyPath::Seq { parent, index } => [steps(parent), vec![index.to_string()]].concat(),
+        KeyPath::Map { parent, key } => [steps(parent), vec![key.clone()]].concat(),
+        KeyPath::Some { parent }
+        | KeyPath::NewtypeStruct { parent }
+        | KeyPath::NewtypeVariant { parent } => steps(parent),
+    }
+}
+
+/// Goes by the template, which shows every setting in its table.
+fn unknown_key(table: &[String], key: &str) -> String {
+    let (mut known, mut current) = (Vec::new(), "");
+    for line in TEMPLATE.lines().map(|line| line.trim_start_matches('#')) {
+        if line.starts_with('[') {
+            let name = line.trim_matches(['[', ']']);
+            let (outer, last) = name.rsplit_once('.').unwrap_or(("", name));
+            known.push((outer, last));
+            current = name;
+        } else if let Some((name, _)) =
+            line.split_once(" = ").filter(|(name, _)| !name.contains(' '))
+        {
+            known.push((current, name));
+        }
+    }
+    let here = table.first().map_or("", String::as_str);
+    let (near, far): (Vec<_>, Vec<_>) =
+        known.into_iter().partition(|(table, _)| table.split('.').next() == Some(here));
+    let hint = match (
+        suggestion(key, near.iter().map(|&(_, name)| name)),
+        far.iter().find(|&&(_, name)| name == key),
+    ) {
+        (_, Some(("", _))) => "; it belongs at the top, before any table".into(),
+        (_, Some((table, _))) => format!("; it belongs under [{table}]"),
+        (hint, None) if hint.is_empty() => {
+            "; `redwatch init --print` shows all that there are".into()
+        }
+        (hint, None) => hint,
+    };
+    format!("there is no setting `{}`{hint}", [table, &[key.into()]].concat().join("."))
+}
+
+/// `; did you mean ...?`, if one of the known words is close.
+pub fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let scored =
+        known.into_iter().map(|known| (strsim::jaro_winkler(&word.to_lowercase(), known), known));
+    let best =
+        scored.filter(|&(score, _)| score > 0.8).max_by(|ours, theirs| ours.0.total_cmp(&theirs.0));
+    best.map(|(_, known)| format!("; did you mean `{known}`?")).unwrap_or_default()
+}

@@ -1,0 +1,161 @@
+//! The panes, the views that hold them, and the ids of their rows.
+
+use crate::engine::{LeaseId, PrKey, Subject};
+use crate::picture::Problem;
+use crate::snapshot::{ClusterId, IncidentId, Step};
+
+use super::keys::Action;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Pane {
+    Causes,
+    Clusters,
+    Members,
+    Leases,
+    Parks,
+    Escalations,
+    Detail,
+    Prs,
+    Plan,
+    Orders,
+    Ledger,
+    Problems,
+}
+
+/// What fills the screen.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum View {
+    #[default]
+    Board,
+    Prs,
+    Plan,
+    Ledger,
+    Problems,
+}
+
+/// Names what a row stands for, wherever a refresh moves it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Id {
+    Incident(IncidentId),
+    Cluster(ClusterId),
+    Pr(PrKey),
+    Run(LeaseId),
+    Park(Subject),
+    Escalation(String),
+    Step(Box<Step>),
+    /// A HOLD or a CLAIM in force, by the index of its row.
+    Order(usize),
+    Row(usize),
+    Problem(Box<Problem>),
+}
+
+impl View {
+    /// In the order of Tab.
+    pub fn panes(self) -> &'static [Pane] {
+        use Pane::*;
+        match self {
+            Self::Board => &[Causes, Clusters, Members, Leases, Parks, Escalations, Detail],
+            Self::Prs => &[Prs, Detail],
+            Self::Plan => &[Plan, Detail],
+            Self::Ledger => &[Orders, Ledger, Detail],
+            Self::Problems => &[Problems, Detail],
+        }
+    }
+}
+
+pub struct Column {
+    pub title: &'static str,
+    pub width: Width,
+    /// When room runs short, the column with the highest number goes first. Those with 0 stay.
+    pub spare: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Width {
+    /// As wide as its cells, up to this much.
+    UpTo(u16),
+    /// The same, and set flush right.
+    Number,
+    /// What the others leave, which should be at least this much.
+    Rest(u16),
+}
+
+macro_rules! columns {
+    ($($title:literal $width:expr, $spare:literal;)+) => {
+        &[$(Column { title: $title, width: $width, spare: $spare }),+]
+    };
+}
+
+impl Pane {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Causes => "Causes",
+            Self::Clusters => "Clusters",
+            Self::Members => "Members",
+            Self::Leases => "Leases",
+            Self::Parks => "Parks",
+            Self::Escalations => "Escalations",
+            Self::Detail => "Detail",
+            Self::Prs => "Pull requests",
+            Self::Plan => "What the engine would do now",
+            Self::Orders => "HOLDs and CLAIMs in force",
+            Self::Ledger => "Ledger",
+            Self::Problems => "Problems",
+        }
+    }
+
+    /// The action that leads straight to it.
+    pub fn action(self) -> Option<Action> {
+        match self {
+            Self::Causes => Some(Action::Causes),
+            Self::Clusters => Some(Action::Clusters),
+            Self::Members => Some(Action::Members),
+            Self::Leases => Some(Action::Leases),
+            Self::Parks => Some(Action::Parks),
+            Self::Escalations => Some(Action::Escalations),
+            Self::Detail => Some(Action::Detail),
+            Self::Prs | Self::Plan | Self::Orders | Self::Ledger | Self::Problems => None,
+        }
+    }
+
+    /// `cells` gives one cell for each of these.
+    #[rustfmt::skip]
+    pub fn columns(self) -> &'static [Column] {
+        use Width::*;
+        match self {
+            Self::Causes => columns! {
+                "state" UpTo(16), 0; "PRs" Number, 0; "error" Rest(30), 0; "repo" UpTo(20), 1;
+                "check" UpTo(26), 5; "who" UpTo(22), 2; "left" UpTo(14), 3; "trend" UpTo(12), 4;
+            },
+            Self::Clusters => columns! {
+                "PRs" Number, 0; "error" Rest(22), 0; "repo" UpTo(16), 2; "check" UpTo(22), 3;
+                "cause" UpTo(20), 1;
+            },
+            Self::Members | Self::Prs => columns! {
+                "PR" UpTo(28), 0; "CI" UpTo(9), 3; "title" Rest(18), 0; "author" UpTo(14), 5;
+                "age" Number, 4; "state" UpTo(16), 1; "why" UpTo(56), 6;
+            },
+            Self::Leases => columns! {
+                "lease" UpTo(8), 0; "for" UpTo(28), 0; "state" UpTo(16), 0; "left" UpTo(20), 1;
+                "step" UpTo(14), 2; "fixer" UpTo(16), 3; "output" Rest(0), 0;
+            },
+            Self::Parks => columns! { "for" UpTo(28), 0; "left" UpTo(22), 0; "error" Rest(0), 0; },
+            Self::Escalations => columns! {
+                "state" UpTo(18), 0; "for" UpTo(28), 0; "call" Rest(10), 0; "age" Number, 1;
+            },
+            Self::Plan => columns! {
+                "action" UpTo(12), 0; "on" UpTo(30), 0; "detail" Rest(10), 0; "not done" UpTo(14), 1;
+            },
+            Self::Orders => columns! {
+                "type" UpTo(8), 0; "on" UpTo(34), 0; "by" UpTo(14), 1; "left" UpTo(15), 2;
+                "effect" UpTo(15), 0; "reason" Rest(10), 0;
+            },
+            Self::Ledger => columns! {
+                "line" Number, 2; "time" UpTo(12), 0; "type" UpTo(8), 0; "by" UpTo(14), 1;
+                "row" Rest(20), 0;
+            },
+            Self::Problems => columns! { "kind" UpTo(10), 0; "problem" Rest(10), 0; },
+            Self::Detail => &[],
+        }
+    }
+}

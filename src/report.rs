@@ -1,0 +1,227 @@
+//! The shift hand-over, in Markdown: what is still open, what broke, and what was done by whom.
+
+use std::fmt::{self, Write};
+
+use itertools::Itertools;
+
+use crate::engine::{CauseKey, Time};
+use crate::ledger::{Kind, Row};
+use crate::picture::Deed;
+use crate::snapshot::{EscalationState, Keyed, Need, Snapshot};
+use crate::text::{count, harmless, span};
+
+/// The most lines of one list. The ledger has the rest.
+const LONGEST_LIST: usize = 200;
+
+pub struct Report {
+    since: Time,
+    spells: Keyed<CauseKey, Spell>,
+    deeds: Vec<Deed>,
+    /// The time of the oldest tick that was looked at.
+    known_from: Option<Time>,
+}
+
+/// One incident, over the ticks in which it was seen.
+struct Spell {
+    headline: String,
+    place: String,
+    first: Time,
+    last: Time,
+    peak: usize,
+}
+
+/// Text from PRs, logs and people, as a code span: inside one nothing is markup, a link or a mention.
+struct Quoted<T>(T);
+
+impl<T: fmt::Display> fmt::Display for Quoted<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let text: String = harmless(&self.0.to_string()).trim().chars().take(300).collect();
+        write!(f, "`{}`", if text.is_empty() { "-".into() } else { text.replace('`', "'") })
+    }
+}
+
+fn stamp(time: Time) -> impl fmt::Display {
+    time.format("%b %-d %H:%M")
+}
+
+impl Report {
+    pub fn new(since: Time) -> Self {
+        Self { since, spells: Keyed::default(), deeds: Vec::new(), known_from: None }
+    }
+
+    /// Takes in one tick. They come oldest first, and the present last.
+    pub fn observe(&mut self, snapshot: &Snapshot) {
+        let at = snapshot.standing.at;
+        self.known_from.get_or_insert(at);
+        for incident in snapshot.incidents.values().filter(|it| it.need != Need::Nobody) {
+            // A cause that grows into an outage is still one story.
+            let key = incident
+                .keys
+                .iter()
+                .find(|&key| self.spells.contains_key(key))
+                .unwrap_or(incident.lead());
+            let first = snapshot.insight(key).and_then(|it| it.first_seen).unwrap_or(at);
+            let blank = || Spell {
+                headline: incident.headline.clone(),
+                place: String::new(),
+                first,
+                last: at,
+                peak: 0,
+            };
+            let spell = self.spells.entry(key.clone()).or_insert_with(blank);
+            if incident.members.len() >= spell.peak {
+                spell.place = format!(
+                    "{} on {}",
+                    Quoted(incident.repos().iter().join(", ")),
+                    Quoted(&incident.check)
+                );
+            }
+            (spell.last, spell.peak) = (at, spell.peak.max(incident.members.len()));
+        }
+        let newest = self.deeds.last().map_or(self.since, |deed| deed.at);
+        let deeds = snapshot.picture().controller.iter().flat_map(|report| &report.deeds);
+        let deeds =
+            deeds.filter(|deed| deed.subject.as_ref().is_none_or(|it| snapshot.shows(it.repo())));
+        let known =
+            |deed: &Deed| self.deeds.iter().rev().take_while(|it| it.at == newest).contains(deed);
+        let new = deeds.filter(|deed| deed.at >= newest && !known(deed)).cloned().collect_vec();
+        self.deeds.extend(new);
+    }
+
+    pub fn write(&self, out: &mut impl Write, present: &Snapshot) -> fmt::Result {
+        let now = present.standing.at;
+        writeln!(out, "# Hand-over, {} to {} UTC\n", stamp(self.since), stamp(now))?;
+        let (red, open) = (present.red_count, count(present.open_prs.len(), "open PR"));
+        writeln!(
+            out,
+            "{}: {red} red of {open} ({}).",
+            Quoted(present.scope()),
+            present.freshness(now).1
+        )?;
+        if let Some(from) = self.known_from.filter(|&from| from > self.since) {
+            writeln!(
+                out,
+                "History reaches back to {}; of the time before, only the ledger tells.",
+                stamp(from)
+            )?;
+        }
+        section(out, "Still open", "Nothing.", still_open(present, now))?;
+        let broke = self.spells.values().sorted_by_key(|spell| spell.first).map(|spell| {
+            let end = if spell.last == now {
+                "still open".into()
+            } else {
+                format!("last seen {}", stamp(spell.last))
+            };
+            format!(
+                "{}: {} in {}, up to {}; {end}",
+                stamp(spell.first),
+                Quoted(&spell.headline),
+                spell.place,
+                count(spell.peak, "PR")
+            )
+        });
+        section(out, "What broke", "No cause was seen.", broke.collect())?;
+        let rows = present
+            .ledger
+            .rows()
+            .rev()
+            .filter(|row| row.stamp >= self.since && row.kind != Kind::Status);
+        let rows = rows
+            .take(LONGEST_LIST + 1)
+            .map(|row| (row.stamp, done_by_row(row)))
+            .collect_vec()
+            .into_iter()
+            .rev();
+        let deeds = self.deeds.iter().map(|deed| {
+            let subject = deed
+                .subject
+                .as_ref()
+                .map(|it| format!(" {}", Quoted(present.name(it))))
+                .unwrap_or_default();
+            (
+                deed.at,
+                format!(
+                    "the controller,{subject} {}{}",
+                    Quoted(&deed.what),
+                    if deed.failed { " (failed)" } else { "" }
+                ),
+            )
+        });
+        let done = rows
+            .chain(deeds)
+            .sorted_by_key(|(at, _)| *at)
+            .map(|(at, text)| format!("{}: {text}", stamp(at)));
+        section(out, "What was done", "Nothing.", done.collect())?;
+        if !present.problems.is_empty() {
+            section(
+                out,
+                "Problems",
+                "",
+                present.problems.iter().map(|it| Quoted(it).to_string()).collect(),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn still_open(snapshot: &Snapshot, now: Time) -> Vec<String> {
+    let incidents =
+        snapshot.incidents.values().filter(|it| it.need != Need::Nobody).map(|incident| {
+            let (status, blocked) =
+                (incident.status(snapshot, now), count(incident.members.len(), "PR"));
+            let repos = Quoted(incident.repos().iter().join(", "));
+            let story = format!("why: {}\n  - next: {}", Quoted(&status.why), Quoted(&status.next));
+            format!(
+                "**{}**, {blocked} in {repos}: {}\n  - {story}\n  - key: {}",
+                status.word,
+                Quoted(&incident.headline),
+                Quoted(incident.lead())
+            )
+        });
+    let unseen = snapshot
+        .escalations
+        .values()
+        .filter(|it| matches!(it.state, EscalationState::Open(_)))
+        .map(|escalation| {
+            let subject =
+                escalation.subject.as_ref().map(|it| snapshot.name(it)).unwrap_or_default();
+            format!(
+                "**escalation** that nobody has acknowledged, on {}: {}",
+                Quoted(subject),
+                Quoted(&escalation.text)
+            )
+        });
+    let orders = snapshot.orders().map(|order| {
+        let end = order.until.map_or("until it is released".into(), |until| {
+            format!("for {} more", span(until - now))
+        });
+        let (kind, on) = (snapshot.order_type(order), Quoted(snapshot.targets(&order.targets)));
+        format!(
+            "**{kind}** on {on} by {}, {end}: {} ({})",
+            Quoted(&order.lane),
+            Quoted(&order.reason),
+            snapshot.enforcement(order, now)
+        )
+    });
+    orders.chain(unseen).chain(incidents).collect()
+}
+
+fn done_by_row(row: &Row) -> String {
+    let what = [&row.type_name(), row.about().unwrap_or_default()].join(" ");
+    let words = Some(row.words())
+        .filter(|words| !words.is_empty())
+        .map(|words| format!(": {}", Quoted(words)));
+    format!("{} wrote {}{}", Quoted(row.lane()), Quoted(what), words.unwrap_or_default())
+}
+
+fn section(out: &mut impl Write, title: &str, none: &str, items: Vec<String>) -> fmt::Result {
+    writeln!(out, "\n## {title}\n")?;
+    items.iter().take(LONGEST_LIST).try_for_each(|item| writeln!(out, "- {item}"))?;
+    match items.len() {
+        0 => writeln!(out, "{none}"),
+        many if many > LONGEST_LIST => {
+            writeln!(out, "- and more, which `redwatch status` and `redwatch ledger` list")
+        }
+        _ => Ok(()),
+    }
+}

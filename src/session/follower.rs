@@ -1,0 +1,48 @@
+//! Follows what a controller publishes to the store.
+
+use std::sync::Arc;
+
+use crate::engine::Time;
+use crate::picture::Problem;
+use crate::snapshot::Enforcer;
+use crate::store::Store;
+
+pub struct Follower {
+    store: Arc<dyn Store>,
+    /// The last that was heard. It stays while the store is away.
+    pub enforcer: Option<Enforcer>,
+    /// Why the store cannot be read just now.
+    pub problem: Option<Problem>,
+}
+
+impl Follower {
+    pub fn new(store: Arc<dyn Store>) -> Self {
+        Self { store, enforcer: None, problem: None }
+    }
+
+    /// Whether there is anything new.
+    pub fn poll(&mut self, now: Time) -> bool {
+        let (latest, problem) = match self.store.latest() {
+            Ok(latest) => (latest, None),
+            Err(error) => (None, Some(Problem::error(error))),
+        };
+        let known = self.enforcer.as_ref();
+        let latest = latest
+            .filter(|picture| known.is_none_or(|known| !Arc::ptr_eq(&known.picture, picture)));
+        let changed = latest.is_some() || problem != self.problem;
+        if let Some(picture) = latest {
+            let alive_at = |picture: &crate::picture::Picture| {
+                picture.controller.as_ref().map_or(Time::MIN_UTC, |it| it.alive_at)
+            };
+            // A heartbeat that is seen to change is from now, whatever the controller's clock says.
+            let heard_at = match known {
+                Some(known) if alive_at(&known.picture) == alive_at(&picture) => known.heard_at,
+                Some(_) if self.problem.is_none() => now,
+                _ => alive_at(&picture).min(now),
+            };
+            self.enforcer = Some(Enforcer::new(picture, heard_at));
+        }
+        self.problem = problem;
+        changed
+    }
+}

@@ -1,0 +1,191 @@
+//! Follows a controller while there is one for these repos, and otherwise polls GitHub.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::{Follower, Session, Source};
+use crate::collect::Collector;
+use crate::engine::{Facts, Repo, Time};
+use crate::fleet::{Fleet, Forge};
+use crate::github::{GitHub, Setup, SetupError, Target, Targets};
+use crate::picture::{Picture, Problem};
+use crate::snapshot::{Enforcer, Origin, Sight};
+use crate::store::{Cache, Series};
+
+/// How often a picture is made anew although the fleet has not changed, since rules go by the time.
+const RENEWAL: TimeDelta = TimeDelta::seconds(30);
+/// A controller that left no fixer behind is not missed for longer than this.
+const MOURNING: TimeDelta = TimeDelta::days(1);
+
+pub struct Live {
+    follower: Follower,
+    /// Empty when no repo was named, which any controller's repos will do for.
+    wanted: Vec<Target>,
+    /// Whether it takes one fresh look, and does not go on polling.
+    once: bool,
+    /// `None` while it follows.
+    poller: Option<Result<Poller, SetupError>>,
+}
+
+struct Poller {
+    github: Arc<GitHub>,
+    collector: Collector,
+    last: Option<(Arc<Fleet>, Time)>,
+}
+
+impl Live {
+    /// It fails only if there is neither a way to poll nor a controller to hope for.
+    pub fn open(session: &Session, once: bool) -> Result<(Self, Sight), SetupError> {
+        let wanted = Targets::parse(session.repos())?.list;
+        let mut live = Self {
+            follower: Follower::new(session.stores.store.clone()),
+            wanted,
+            once,
+            poller: None,
+        };
+        let now = session.clock.now();
+        live.follower.poll(now);
+        live.choose(session, now);
+        match &live.poller {
+            Some(Err(error)) if live.ours().is_none() && (once || !session.stores.shared) => {
+                Err(error.clone())
+            }
+            _ => {
+                let sight = live.sight(session);
+                Ok((live, sight))
+            }
+        }
+    }
+
+    pub fn changed(&mut self, session: &Session, now: Time) -> Option<Sight> {
+        let heard = self.follower.poll(now);
+        let switched = self.choose(session, now);
+        let polled = matches!(&self.poller, Some(Ok(poller)) if poller.is_due(now));
+        (heard || switched || polled).then(|| self.sight(session))
+    }
+
+    /// The controller, if it watches all that is wanted.
+    fn ours(&self) -> Option<&Enforcer> {
+        self.follower.enforcer.as_ref().filter(|enforcer| {
+            let repos = &enforcer.picture.context.repos;
+            self.wanted.iter().all(|target| repos.iter().any(|repo| names(target, repo)))
+        })
+    }
+
+    /// Starts or stops polling as the controller goes or comes. Returns whether it did either.
+    fn choose(&mut self, session: &Session, now: Time) -> bool {
+        // With the store away nothing is known of the controller, and every console would start to poll.
+        let heard = |it: &Enforcer| it.silence(now).is_none() || self.follower.problem.is_some();
+        let follows = !matches!(session.source, Source::Repos(_)) || self.ours().is_some_and(heard);
+        if follows != self.poller.is_some() {
+            return false;
+        }
+        let repos = match (session.repos(), self.ours()) {
+            ([], Some(enforcer)) => {
+                enforcer.picture.context.repos.iter().map(Repo::to_string).collect()
+            }
+            (named, _) => named.to_vec(),
+        };
+        self.poller = (!follows).then(|| Poller::start(session, &repos, self.once));
+        *session.forge_slot() = match &self.poller {
+            Some(Ok(poller)) => Some(poller.github.clone()),
+            _ => None,
+        };
+        true
+    }
+
+    fn sight(&mut self, session: &Session) -> Sight {
+        let now = session.clock.now();
+        let theirs = self.ours().map(|enforcer| enforcer.picture.clone());
+        let mut problems = Vec::from_iter(self.follower.problem.clone());
+        let (picture, origin, only) = match &mut self.poller {
+            Some(Ok(poller)) => {
+                (Arc::new(poller.picture(session, theirs.as_deref())), Origin::Watching, None)
+            }
+            unable => {
+                let error = unable.as_ref().and_then(|it| it.as_ref().err());
+                problems.extend(error.map(|error| {
+                    Problem::error(format!("no controller is reporting, and {error}"))
+                }));
+                let nothing =
+                    || Arc::new(Picture { read_at: None, ..Picture::of(Facts::empty(now)) });
+                let picture = theirs.unwrap_or_else(nothing);
+                let is_wanted = |repo: &&Repo| self.wanted.iter().any(|target| names(target, repo));
+                let only: BTreeSet<_> =
+                    picture.context.repos.iter().filter(is_wanted).cloned().collect();
+                let origin =
+                    if session.source == Source::Demo { Origin::Demo } else { Origin::Controller };
+                (picture, origin, Some(only).filter(|only| !only.is_empty()))
+            }
+        };
+        let is_missed = |it: &Enforcer| {
+            let lately =
+                it.silence(now).is_none_or(|silence| silence < MOURNING && !it.has_stopped());
+            lately || session.stores.shared || !it.picture.facts.state.leases.is_empty()
+        };
+        let enforcer =
+            self.follower.enforcer.clone().filter(is_missed).map(|enforcer| match origin {
+                // The demo's clock outruns any heartbeat.
+                Origin::Demo => Enforcer { patience: TimeDelta::MAX, ..enforcer },
+                _ => enforcer,
+            });
+        Sight { picture, origin, enforcer, only, problems }
+    }
+}
+
+fn names(target: &Target, repo: &Repo) -> bool {
+    match target {
+        Target::Repo(named) => named.as_str().eq_ignore_ascii_case(repo.as_str()),
+        Target::Owner(owner) => owner.eq_ignore_ascii_case(repo.owner()),
+    }
+}
+
+impl Poller {
+    fn start(session: &Session, repos: &[String], once: bool) -> Result<Self, SetupError> {
+        let (setup, cache) = (session.setup(repos)?, session.home.cache_file());
+        session.series.get_or_init(|| Series::watching(&setup.targets));
+        let github = Arc::new(GitHub::open(Setup { cache: Some(cache.clone()), ..setup })?);
+        let collector = Collector::new(
+            session.config.collect.clone(),
+            session.rules().clone(),
+            Some(Cache::open(&cache)),
+        );
+        let collector = if once {
+            github.look();
+            collector
+        } else {
+            github.start_polling();
+            collector.in_background()
+        };
+        Ok(Self { github, collector, last: None })
+    }
+
+    fn is_due(&self, now: Time) -> bool {
+        self.last.as_ref().is_none_or(|(fleet, at)| {
+            !Arc::ptr_eq(fleet, &self.github.fleet()) || (now - *at).abs() >= RENEWAL
+        })
+    }
+
+    /// What a controller would see now. One that has gone quiet leaves its leases and parks behind.
+    fn picture(&mut self, session: &Session, theirs: Option<&Picture>) -> Picture {
+        let (config, fleet, now) = (&session.config, self.github.fleet(), session.clock.now());
+        let mut picture = self.collector.picture(&fleet, &config.policy, now);
+        self.last = Some((fleet, now));
+        let facts = &mut picture.facts;
+        config.controller.limit(facts, &config.fixers);
+        if facts.available_engines.is_empty() {
+            // With no fixer set up yet, it is still worth seeing what would be sent one.
+            facts.available_engines =
+                [&*facts.policy.engine_ladder, &facts.policy.cause_engine_ladder].concat();
+        }
+        if let Some(theirs) = theirs.map(|picture| &picture.facts) {
+            (facts.tick, facts.state) = (theirs.tick, theirs.state.clone());
+            let is_watched = |repo: &Repo| picture.context.repos.contains(repo);
+            facts.state.causes.retain(|cause| is_watched(&cause.repo));
+            facts.state.leases.retain(|lease| is_watched(lease.subject.repo()));
+        }
+        picture
+    }
+}

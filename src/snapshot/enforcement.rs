@@ -1,0 +1,167 @@
+//! Whether a HOLD or a CLAIM has had any effect, going by the controller's own facts.
+
+use std::fmt;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::Tone;
+use crate::engine::{Facts, RepoScope, Subject, Suspension, Time};
+use crate::ledger::{Command, Order, RepoName, Target};
+use crate::picture::{ControllerReport, Picture};
+use crate::text::{count, span};
+
+/// The controller that would act on a row.
+#[derive(Debug, Clone)]
+pub struct Enforcer {
+    /// What it last published.
+    pub picture: Arc<Picture>,
+    /// When it last showed a sign of life, by this machine's clock.
+    pub heard_at: Time,
+    /// How long it may be quiet before that means anything.
+    pub patience: TimeDelta,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Enforcement {
+    NoController,
+    Silent(TimeDelta),
+    /// The controller does not watch that repo.
+    Elsewhere,
+    Written,
+    /// With the number of fixers that still run.
+    Seen(usize),
+    Stopped,
+}
+
+impl Enforcement {
+    /// What can be said of a command before a controller has seen it; `None` if it asks for nothing.
+    pub fn of_command(enforcer: Option<&Enforcer>, command: &Command, now: Time) -> Option<Self> {
+        let (Command::Hold { targets, .. }
+        | Command::Drain { targets, .. }
+        | Command::Claim { targets, .. }) = command
+        else {
+            return None;
+        };
+        Some(Self::expected(enforcer, targets, now))
+    }
+
+    fn expected(enforcer: Option<&Enforcer>, targets: &[Target], now: Time) -> Self {
+        let Some(enforcer) = enforcer else { return Self::NoController };
+        match enforcer.silence(now) {
+            Some(silence) => Self::Silent(silence),
+            None if targets.iter().any(|target| enforcer.watches(target.repo())) => Self::Written,
+            None => Self::Elsewhere,
+        }
+    }
+
+    pub fn of(enforcer: Option<&Enforcer>, order: &Order, now: Time) -> Self {
+        let expected = Self::expected(enforcer, &order.targets, now);
+        let Some(enforcer) = enforcer.filter(|_| expected == Self::Written) else {
+            return expected;
+        };
+        let facts = &enforcer.picture.facts;
+        let mut watched = order.targets.iter().filter(|target| enforcer.watches(target.repo()));
+        if !watched.all(|target| has_seen(facts, order, target)) {
+            return Self::Written;
+        }
+        let stops = |subject: &Subject| {
+            let cause = facts
+                .state
+                .causes
+                .iter()
+                .find(|it| matches!(subject, Subject::Cause(key) if *key == it.key));
+            order.names(&subject.repo().clone().into())
+                || order.names(&cause.map_or_else(|| subject.clone().into(), Target::from))
+        };
+        match facts.state.leases.iter().filter(|lease| stops(&lease.subject)).count() {
+            0 => Self::Stopped,
+            running => Self::Seen(running),
+        }
+    }
+
+    pub fn is_enforced(self) -> bool {
+        matches!(self, Self::Written | Self::Seen(_) | Self::Stopped)
+    }
+
+    pub fn tone(self) -> Tone {
+        match self {
+            Self::NoController | Self::Silent(_) | Self::Elsewhere => Tone::Warn,
+            Self::Written | Self::Seen(_) => Tone::Busy,
+            Self::Stopped => Tone::Good,
+        }
+    }
+}
+
+impl fmt::Display for Enforcement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::NoController => write!(f, "nothing enforces it: no controller is known"),
+            Self::Silent(time) => {
+                write!(f, "nothing enforces it: the controller has been silent for {}", span(time))
+            }
+            Self::Elsewhere => {
+                write!(f, "nothing enforces it: the controller does not watch that repo")
+            }
+            Self::Written => write!(f, "written, not yet seen by the controller"),
+            Self::Seen(running) => {
+                write!(f, "seen by the controller, {} still running", count(running, "fixer"))
+            }
+            Self::Stopped => write!(f, "seen by the controller, fixers stopped"),
+        }
+    }
+}
+
+impl Enforcer {
+    /// A redwatch controller, which may miss a few heartbeats.
+    pub fn new(picture: Arc<Picture>, heard_at: Time) -> Self {
+        let patience = TimeDelta::from_std(3 * ControllerReport::HEARTBEAT).unwrap_or_default();
+        Self { picture, heard_at, patience }
+    }
+
+    pub fn name(&self) -> &str {
+        self.picture.controller.as_ref().map_or("", |report| &report.name)
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.picture.controller.as_ref().is_some_and(|_| false)
+    }
+
+    /// How long it has been quiet, once that is too long.
+    pub fn silence(&self, now: Time) -> Option<TimeDelta> {
+        Some(now - self.heard_at).filter(|&quiet| quiet > self.patience || self.has_stopped())
+    }
+
+    fn watches(&self, name: &RepoName) -> bool {
+        let repos = &self.picture.context.repos;
+        // A facts file does not list its repos.
+        repos.is_empty() || repos.iter().any(|repo| name.matches(repo))
+    }
+}
+
+fn has_seen(facts: &Facts, order: &Order, target: &Target) -> bool {
+    match target {
+        Target::Repo(name) if order.drain => {
+            facts.drain_requested.iter().any(|repo| name.matches(repo))
+        }
+        Target::Repo(name) => facts.fixer_hold.iter().any(|scope| match scope {
+            RepoScope::All => true,
+            RepoScope::One(repo) => *name != RepoName::All && name.matches(repo),
+        }),
+        Target::Pr(name, number) => {
+            let mut prs =
+                facts.prs.iter().filter(|pr| pr.pr.number == *number && name.matches(&pr.pr.repo));
+            prs.all(|pr| {
+                pr.suspensions.iter().any(|by| matches!(by, Suspension::Hold | Suspension::Owned))
+            })
+        }
+        Target::Cause(name, signature, _) => {
+            let mut claimed = facts.cause_owners.iter().filter_map(|owner| owner.cause.as_ref());
+            claimed.any(|key| key.signature == *signature && name.matches(&key.repo))
+        }
+        Target::Check(name, check) => facts
+            .cause_owners
+            .iter()
+            .any(|owner| owner.check.as_ref() == Some(check) && name.matches(&owner.repo)),
+    }
+}

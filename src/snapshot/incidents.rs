@@ -1,0 +1,216 @@
+//! The rows of the Causes pane: causes, with those of one outage together, ranked.
+
+use std::cmp::Reverse;
+
+use chrono::TimeDelta;
+use foldhash::HashSet;
+use itertools::Itertools;
+use serde::Serialize;
+
+use super::clusters::headline;
+use super::{EscalationState, Keyed, Snapshot, Status, Tone};
+use crate::engine::{
+    self, Cause, CauseKey, CauseReason, CheckName, Outcome, PrKey, PrState, Repo, Signature,
+    Subject, Time,
+};
+
+/// A PR that nobody has touched for this long is probably not being waited for.
+const ABANDONED_AFTER: TimeDelta = TimeDelta::days(14);
+/// In this many repos at once, a failure is an outage even if it is a cause in none of them.
+const OUTAGE_REPOS: usize = 3;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IncidentId {
+    Cause(CauseKey),
+    /// By the fingerprint that its repos share.
+    Outage(Signature),
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Incident {
+    pub id: IncidentId,
+    /// The causes that it covers, the neediest first. An outage also covers small clusters.
+    pub keys: Vec<CauseKey>,
+    pub check: CheckName,
+    pub headline: String,
+    pub members: Vec<PrKey>,
+    pub need: Need,
+    #[serde(skip)]
+    weight: u32,
+    #[serde(skip)]
+    fingerprint: Option<Signature>,
+}
+
+/// How much something needs a person, most first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    /// The controller has given up, and nobody has answered.
+    Called,
+    /// Nothing will happen until a person acts.
+    Person,
+    Handled,
+    Nobody,
+}
+
+impl Incident {
+    pub fn lead(&self) -> &CauseKey {
+        &self.keys[0]
+    }
+
+    pub fn repos(&self) -> Vec<&Repo> {
+        self.keys.iter().map(|key| &key.repo).unique().collect()
+    }
+
+    pub fn status(&self, snapshot: &Snapshot, now: Time) -> Status {
+        match snapshot.cause(self.lead()) {
+            Some(cause) => snapshot.cause_status(cause, now),
+            None => match snapshot.standing.claims_on(&self.lead().clone().into()).next() {
+                Some(claim) => Status::new(
+                    Tone::Held,
+                    "claimed",
+                    format!("{} has it", claim.lane),
+                    "a HOLD keeps the PRs' own fixers back",
+                )
+                .by(&claim.lane),
+                None => Status::new(
+                    Tone::Bad,
+                    "scattered",
+                    "no repo has enough such PRs for a cause",
+                    "each PR gets a fixer of its own, unless its repo is held",
+                ),
+            },
+        }
+    }
+
+    /// Its size over time, summed over its repos.
+    pub fn trend(&self, snapshot: &Snapshot) -> Vec<u32> {
+        let trends = self.keys.iter().filter_map(|key| snapshot.insight(key)).map(|it| &it.trend);
+        let mut newest_first = Vec::new();
+        for trend in trends {
+            newest_first.resize(newest_first.len().max(trend.len()), 0);
+            newest_first.iter_mut().zip(trend.iter().rev()).for_each(|(sum, size)| *sum += size);
+        }
+        newest_first.reverse();
+        newest_first
+    }
+
+    fn new(
+        snapshot: &Snapshot,
+        key: &CauseKey,
+        check: &str,
+        example: &str,
+        members: Vec<PrKey>,
+        need: Need,
+    ) -> Self {
+        let insight = snapshot.insight(key);
+        let now = snapshot.standing.at;
+        let abandoned =
+            |pr| snapshot.context(pr).is_some_and(|it| now - it.updated_at > ABANDONED_AFTER);
+        let blocked: u32 = members.iter().map(|pr| if abandoned(pr) { 1 } else { 4 }).sum();
+        let optional = insight.is_some_and(|it| it.required == Some(false));
+        Self {
+            id: IncidentId::Cause(key.clone()),
+            keys: vec![key.clone()],
+            check: check.into(),
+            headline: headline(example).into(),
+            weight: if optional { blocked } else { 4 * blocked },
+            fingerprint: insight
+                .map_or_else(|| engine::signature("", example), |it| it.fingerprint),
+            members,
+            need,
+        }
+    }
+
+    fn of_cause(snapshot: &Snapshot, cause: &Cause, called: &HashSet<&Subject>) -> Self {
+        let is_open = |pr: &&PrKey| snapshot.pr(pr).is_none_or(|pr| pr.state == PrState::Open);
+        let members = cause.members.iter().map(|it| &it.pr).filter(is_open);
+        let members = members.cloned().sorted_by_key(|pr| pr.number).collect();
+        let need = match snapshot.decision.reasons.causes.get(&cause.key) {
+            Some(CauseReason::Dormant | CauseReason::NotShared) => Need::Nobody,
+            _ if snapshot.owner(cause).is_some() => Need::Handled,
+            _ if called.contains(&Subject::from(cause.key.clone())) => Need::Called,
+            _ if snapshot.only_watching() || cause.outcome == Some(Outcome::ExternalBlocker) => {
+                Need::Person
+            }
+            Some(
+                CauseReason::Dispatched { .. }
+                | CauseReason::Leased { .. }
+                | CauseReason::WaitsForGrades { .. },
+            ) => Need::Handled,
+            _ => Need::Person,
+        };
+        let lead = cause
+            .pairs
+            .iter()
+            .find(|pair| pair.signature == cause.key.signature)
+            .or(cause.pairs.first());
+        let (check, example) = lead.map_or(("", ""), |pair| (&*pair.check, &*pair.example));
+        Self::new(snapshot, &cause.key, check, example, members, need)
+    }
+
+    fn rank(&self) -> (Need, Reverse<u32>, CauseKey) {
+        (self.need, Reverse(self.weight), self.lead().clone())
+    }
+}
+
+pub(super) fn rank(snapshot: &Snapshot) -> Keyed<IncidentId, Incident> {
+    let unanswered =
+        snapshot.escalations.values().filter(|it| !matches!(it.state, EscalationState::Seen(_)));
+    let called = unanswered.filter_map(|it| it.subject.as_ref()).collect();
+    let causes =
+        snapshot.decision.next_state.causes.iter().filter(|cause| snapshot.shows(&cause.repo));
+    let causes = causes.map(|cause| Incident::of_cause(snapshot, cause, &called));
+    let (quiet, causes): (Vec<_>, Vec<_>) =
+        causes.partition(|it| it.need == Need::Nobody || it.fingerprint.is_none());
+    let small =
+        snapshot.clusters.values().filter(|it| it.cause.is_none() && it.candidates > 0).filter_map(
+            |it| {
+                let key = it.key().filter(|key| snapshot.cause(key).is_none())?;
+                Some(Incident::new(
+                    snapshot,
+                    &key,
+                    &it.id.check,
+                    &it.example,
+                    it.members.clone(),
+                    Need::Nobody,
+                ))
+            },
+        );
+    let alike = causes.into_iter().chain(small).into_group_map_by(|it| it.fingerprint);
+    let rows = alike.into_values().flat_map(|parts| join_outage(snapshot, parts));
+    rows.chain(quiet).sorted_by_cached_key(Incident::rank).map(|it| (it.id.clone(), it)).collect()
+}
+
+/// One row for an outage; otherwise the causes among these parts, each by itself.
+fn join_outage(snapshot: &Snapshot, mut parts: Vec<Incident>) -> Vec<Incident> {
+    let is_cause = |part: &Incident| snapshot.cause(part.lead()).is_some();
+    let repos = |only_causes: bool| {
+        parts
+            .iter()
+            .filter(|part| !only_causes || is_cause(part))
+            .map(|part| &part.lead().repo)
+            .unique()
+            .count()
+    };
+    let outage = parts[0].fingerprint.filter(|_| repos(true) > 1 || repos(false) >= OUTAGE_REPOS);
+    let Some(fingerprint) = outage else {
+        parts.retain(is_cause);
+        return parts;
+    };
+    parts.sort_by_cached_key(Incident::rank);
+    let lead = &parts[0];
+    let unclaimed = || snapshot.standing.claims_on(&lead.lead().clone().into()).next().is_none();
+    vec![Incident {
+        id: IncidentId::Outage(fingerprint),
+        keys: parts.iter().map(|part| part.lead().clone()).collect(),
+        members: parts.iter().flat_map(|part| &part.members).unique().cloned().collect(),
+        weight: parts.iter().map(|part| part.weight).sum(),
+        need: match lead.need {
+            Need::Nobody if unclaimed() => Need::Person,
+            need => need.min(Need::Handled),
+        },
+        ..lead.clone()
+    }]
+}

@@ -1,0 +1,262 @@
+//! A picture and the ledger, run through the engine and arranged for people.
+//!
+//! The console, `status` and `report` all show a [`Snapshot`], so they cannot disagree.
+
+mod clusters;
+mod effect;
+mod enforcement;
+mod explain;
+mod incidents;
+mod names;
+mod plan;
+mod status;
+mod trust;
+mod work;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+
+pub use clusters::{Cluster, ClusterId};
+pub use effect::effect;
+pub use enforcement::{Enforcement, Enforcer};
+pub use explain::Note;
+pub use incidents::{Incident, IncidentId, Need};
+pub use plan::Step;
+pub use status::{Status, Tone};
+pub use work::{Escalation, EscalationState, Park, Run};
+
+use crate::engine::{
+    self, Cause, CauseKey, CauseReason, Decision, Facts, LeaseId, Pr, PrKey, PrRecord, Repo,
+    Subject, Time,
+};
+use crate::ledger::{Ledger, Order, Row, Standing, Target};
+use crate::picture::{Insight, Picture, PrContext, Problem};
+
+/// A list whose items can also be found by their ids.
+pub type Keyed<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
+/// Where a picture came from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Origin {
+    /// Straight from GitHub. No state is advanced, so all that the engine decides is "would".
+    Watching,
+    Controller,
+    /// Another controller's facts file.
+    File(PathBuf),
+    Demo,
+}
+
+impl Origin {
+    /// The age at which a picture from here has missed its renewal.
+    pub fn stale_after(&self) -> TimeDelta {
+        match self {
+            Self::Watching | Self::Controller => TimeDelta::minutes(6),
+            Self::File(_) => TimeDelta::minutes(15),
+            Self::Demo => TimeDelta::MAX,
+        }
+    }
+}
+
+/// A picture, with what is known about where it came from.
+#[derive(Debug, Clone)]
+pub struct Sight {
+    pub picture: Arc<Picture>,
+    pub origin: Origin,
+    /// The controller that would act on a row, alive or not.
+    pub enforcer: Option<Enforcer>,
+    /// The repos to show, when the picture holds more than was asked for.
+    pub only: Option<BTreeSet<Repo>>,
+    /// What went wrong on the way here, such as a store that is away.
+    pub problems: Vec<Problem>,
+}
+
+impl Sight {
+    pub fn of(picture: Arc<Picture>, origin: Origin) -> Self {
+        Self { picture, origin, enforcer: None, only: None, problems: Vec::new() }
+    }
+
+    fn shows(&self, repo: &Repo) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(repo))
+    }
+}
+
+pub struct Snapshot {
+    pub sight: Sight,
+    pub ledger: Arc<Ledger>,
+    pub standing: Standing,
+    /// As the engine saw them, with the ledger applied.
+    pub facts: Facts,
+    pub decision: Decision,
+    /// The repos on show, in order.
+    pub repos: Vec<Repo>,
+    /// The open PRs on show, red ones first.
+    pub open_prs: Vec<PrKey>,
+    pub red_count: usize,
+    /// The largest first, and then the red checks that could not be read.
+    pub clusters: Keyed<ClusterId, Cluster>,
+    /// Those that most need a person first.
+    pub incidents: Keyed<IncidentId, Incident>,
+    pub runs: Vec<Run>,
+    pub parks: Keyed<Subject, Park>,
+    pub escalations: Keyed<String, Escalation>,
+    /// Errors first.
+    pub problems: Vec<Problem>,
+    prs: HashMap<PrKey, Arc<Pr>>,
+    cause_of: HashMap<PrKey, CauseKey>,
+    /// Repo names that more than one owner has.
+    ambiguous: HashSet<String>,
+}
+
+impl Snapshot {
+    pub fn new(sight: Sight, ledger: Arc<Ledger>, now: Time) -> Self {
+        let picture = &sight.picture;
+        let standing = ledger.standing(now);
+        let mut facts = picture.facts.clone();
+        match sight.origin {
+            Origin::Watching => standing.apply(&mut facts, &picture.context.repos),
+            _ => standing.apply_over(&mut facts, &picture.context.repos),
+        }
+        let (decision, groups) = engine::decide_with_clusters(&facts);
+
+        let open = facts.prs.iter().filter(|pr| pr.is_open() && sight.shows(&pr.pr.repo));
+        let open =
+            open.sorted_by_key(|&pr| (!pr.is_red(), &pr.pr.repo, pr.pr.number)).collect_vec();
+        let repos = picture.context.repos.iter().chain(open.iter().map(|pr| &pr.pr.repo).dedup());
+        let repos = repos.filter(|repo| sight.shows(repo)).sorted().dedup().cloned().collect_vec();
+        // A cause that is only remembered still lists the members that it had.
+        let is_live =
+            |it: &&Cause| decision.reasons.causes.get(&it.key) != Some(&CauseReason::Dormant);
+        let causes = decision.next_state.causes.iter().filter(is_live);
+        let members = causes
+            .flat_map(|it| it.members.iter().map(|member| (member.pr.clone(), it.key.clone())));
+
+        let of_rows = standing.problems.iter().map(Problem::warning);
+        let problems = sight.problems.iter().chain(&picture.problems).cloned().chain(of_rows);
+        let problems = problems.filter(|it| it.repo.as_ref().is_none_or(|repo| sight.shows(repo)));
+        let mut snapshot = Self {
+            problems: problems.unique().sorted_by_key(|it| it.severity).collect(),
+            red_count: open.iter().filter(|pr| pr.is_red()).count(),
+            open_prs: open.iter().map(|pr| pr.pr.clone()).collect(),
+            prs: facts.prs.iter().map(|pr| (pr.pr.clone(), pr.clone())).collect(),
+            cause_of: members.collect(),
+            ambiguous: repos.iter().map(Repo::name).duplicates().map(Into::into).collect(),
+            repos,
+            clusters: Keyed::default(),
+            incidents: Keyed::default(),
+            runs: Vec::new(),
+            parks: Keyed::default(),
+            escalations: Keyed::default(),
+            sight,
+            ledger,
+            standing,
+            facts,
+            decision,
+        };
+        snapshot.clusters = clusters::list(&snapshot, groups);
+        snapshot.runs = work::runs(&snapshot);
+        snapshot.parks = work::parks(&snapshot);
+        snapshot.escalations = work::escalations(&snapshot);
+        snapshot.incidents = incidents::rank(&snapshot);
+        snapshot
+    }
+
+    /// How things would stand with these rows added.
+    pub fn with(&self, rows: &[Row], now: Time) -> Self {
+        Self::new(self.sight.clone(), Arc::new(self.ledger.with(rows)), now)
+    }
+
+    pub fn picture(&self) -> &Picture {
+        &self.sight.picture
+    }
+
+    /// The age of the data; `None` until something has been read.
+    pub fn age(&self, now: Time) -> Option<TimeDelta> {
+        self.picture().read_at.map(|read_at| now - read_at)
+    }
+
+    pub fn is_stale(&self, now: Time) -> bool {
+        self.age(now).is_some_and(|age| age > self.sight.origin.stale_after())
+    }
+
+    /// The time that leases and parks count down from. In a file that nobody writes any more they
+    /// stand still, since all of them would have run out.
+    pub fn timers_at(&self, now: Time) -> Time {
+        let abandoned = matches!(self.sight.origin, Origin::File(_)) && self.is_stale(now);
+        if abandoned { self.facts.observed_at } else { now }
+    }
+
+    /// Whether nothing will carry out what the engine decides.
+    pub fn only_watching(&self) -> bool {
+        self.sight.origin == Origin::Watching
+    }
+
+    pub fn shows(&self, repo: &Repo) -> bool {
+        self.sight.shows(repo)
+    }
+
+    pub fn pr(&self, key: &PrKey) -> Option<&Pr> {
+        self.prs.get(key).map(Arc::as_ref)
+    }
+
+    pub fn context(&self, key: &PrKey) -> Option<&PrContext> {
+        self.picture().context.prs.get(key).map(Arc::as_ref)
+    }
+
+    pub fn insight(&self, key: &CauseKey) -> Option<&Insight> {
+        self.picture().context.insights.get(key)
+    }
+
+    pub fn cause(&self, key: &CauseKey) -> Option<&Cause> {
+        let causes = &self.decision.next_state.causes;
+        causes.binary_search_by(|cause| cause.key.cmp(key)).ok().map(|at| &causes[at])
+    }
+
+    pub fn cause_of(&self, pr: &PrKey) -> Option<&Cause> {
+        self.cause(self.cause_of.get(pr)?)
+    }
+
+    pub fn record(&self, pr: &PrKey) -> Option<&PrRecord> {
+        let records = &self.decision.next_state.records;
+        records.binary_search_by(|record| record.pr.cmp(pr)).ok().map(|at| &records[at])
+    }
+
+    pub fn incident_of(&self, key: &CauseKey) -> Option<&Incident> {
+        let alone = self.incidents.get(&IncidentId::Cause(key.clone()));
+        alone.or_else(|| self.incidents.values().find(|incident| incident.keys.contains(key)))
+    }
+
+    pub fn run(&self, lease_id: LeaseId) -> Option<&Run> {
+        self.runs.iter().find(|run| run.lease.lease_id == lease_id)
+    }
+
+    pub fn run_on(&self, subject: &Subject) -> Option<&Run> {
+        self.runs.iter().find(|run| run.lease.subject == *subject)
+    }
+
+    /// The fix that a cause waits on, until it has merged.
+    pub fn open_fix(&self, cause: &Cause) -> Option<&PrKey> {
+        match self.decision.reasons.causes.get(&cause.key)? {
+            CauseReason::WaitsForFix { fix, .. } => Some(fix),
+            _ => None,
+        }
+    }
+
+    /// The HOLDs and then the CLAIMs in force.
+    pub fn orders(&self) -> impl Iterator<Item = &Order> {
+        self.standing.holds.iter().chain(&self.standing.claims)
+    }
+
+    pub fn order(&self, row: usize) -> Option<&Order> {
+        self.orders().find(|order| order.row == row)
+    }
+
+    /// A cause as rows see it: with its checks, so that a CLAIM on one of those counts.
+    pub fn target(&self, key: &CauseKey) -> Target {
+        self.cause(key).map_or_else(|| key.clone().into(), Target::from)
+    }
+}
