@@ -114,3 +114,14 @@ pub struct Branch {
     /// a check failed is sure to have that check's `failure`.
     pub history: Vec<Head>,
 }
+
+impl Branch {
+    /// The tip, and then its history.
+    pub fn commits(&self) -> impl Iterator<Item = &Head> {
+        [&self.tip].into_iter().chain(&self.history)
+    }
+
+    pub fn commits_mut(&mut self) -> impl Iterator<Item = &mut Head> {
+        [&mut self.tip].into_iter().chain(&mut self.history)
+    }
+}

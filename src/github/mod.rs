@@ -1,9 +1,15 @@
 //! The real forge: cheap polling of GitHub, and writes that are sent once.
 
+mod access;
+mod api;
 mod host;
+mod poll;
+mod read;
 mod settings;
 mod target;
+mod write;
 
+pub use access::Finding;
 pub use host::Host;
 pub use settings::Settings;
 pub use target::{Target, Targets};
@@ -12,9 +18,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tokio::runtime::{Handle, Runtime};
+
 use crate::clock::Clock;
 use crate::engine::{PrKey, Repo};
 use crate::fleet::{Fleet, Forge, ForgeError, LogExcerpt, Needs, Write, WriteOutcome};
+use api::Api;
+use poll::{Poller, Shelf};
+use read::Reader;
+use write::Writer;
 
 /// Why GitHub cannot be used at all, with the next step.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -46,55 +58,90 @@ impl Setup {
     }
 }
 
-/// One line of an access check.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Finding {
-    pub ok: bool,
-    pub message: String,
-}
-
 /// It reads only when asked to, until `start_polling`. Dropping it stops all its work.
-pub struct GitHub(Setup);
+pub struct GitHub {
+    poller: Arc<Poller>,
+    writer: Writer,
+    targets: Vec<Target>,
+    handle: Handle,
+    /// Taken when it is dropped.
+    runtime: Option<Runtime>,
+}
 
 impl GitHub {
     /// Starts from what the cache holds, with no network.
     pub fn open(setup: Setup) -> Result<Self, SetupError> {
-        Ok(Self(setup))
+        let Setup { host, targets, settings, needs, cache, clock } = setup;
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        let runtime = builder.worker_threads(2).thread_name("github").enable_all().build();
+        let runtime = runtime.map_err(|error| SetupError::Failed(format!("cannot start threads: {error}")))?;
+        let handle = runtime.handle().clone();
+        let cache = Shelf::new(cache.as_deref(), &host, needs.clone());
+        let api = handle.block_on(async { Api::new(host, clock.clone()) });
+        let api = api.map_err(|error| SetupError::Failed(error.message))?;
+        let reader = Reader { api, needs, clock, sizes: <_>::default() };
+        let writer = Writer::new(settings.merge_method);
+        let poller = Arc::new(Poller::new(reader, cache, &targets, settings));
+        Ok(Self { poller, writer, targets, handle, runtime: Some(runtime) })
     }
 
     /// One fresh look at everything, logs included. What could not be read is marked in the fleet.
     pub fn look(&self) -> Arc<Fleet> {
+        self.handle.block_on(self.poller.look());
+        self.poller.save();
         self.fleet()
     }
 
     /// Keeps the fleet current from now on, in the background.
-    pub fn start_polling(&self) {}
+    pub fn start_polling(&self) {
+        self.handle.spawn(self.poller.clone().run());
+    }
+
+    /// Does the polling that is due by the clock and waits for it, for a caller that moves the clock.
+    pub fn poll_once(&self) -> Arc<Fleet> {
+        self.handle.block_on(self.poller.step());
+        self.fleet()
+    }
 
     /// Tries the token, and what it may do with each target.
     pub fn check_access(&self) -> Vec<Finding> {
-        let _ = (self.0.host.rest_url(""), self.0.host.graphql_url());
-        Vec::new()
+        self.handle.block_on(access::check(&self.poller.reader, &self.targets))
+    }
+}
+
+impl Drop for GitHub {
+    fn drop(&mut self) {
+        // A plain drop would wait for any look-up of a name that is under way.
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.poller.save();
     }
 }
 
 impl Forge for GitHub {
     fn fleet(&self) -> Arc<Fleet> {
-        Arc::default()
+        self.poller.fleet()
     }
 
-    fn track(&self, _: BTreeSet<PrKey>) {}
-
-    fn refresh(&self) {}
-
-    fn read_now(&self, _: &[PrKey]) -> Result<Arc<Fleet>, ForgeError> {
-        todo!()
+    fn track(&self, prs: BTreeSet<PrKey>) {
+        self.poller.track(prs);
     }
 
-    fn write(&self, _: &Write) -> WriteOutcome {
-        todo!()
+    fn refresh(&self) {
+        self.poller.refresh();
     }
 
-    fn job_log(&self, _: &Repo, _: u64, _: Option<u64>) -> Result<LogExcerpt, ForgeError> {
-        todo!()
+    fn read_now(&self, prs: &[PrKey]) -> Result<Arc<Fleet>, ForgeError> {
+        self.handle.block_on(self.poller.read_now(prs))
+    }
+
+    fn write(&self, write: &Write) -> WriteOutcome {
+        let outcome = self.handle.block_on(self.writer.write(&self.poller.reader, write));
+        self.poller.expect_change(&write.pr);
+        outcome
+    }
+
+    fn job_log(&self, repo: &Repo, job_id: u64, line: Option<u64>) -> Result<LogExcerpt, ForgeError> {
+        let excerpt = self.handle.block_on(self.poller.reader.excerpt(repo, job_id, line));
+        excerpt.map_err(|error| ForgeError(error.message))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default)]
@@ -14,11 +14,21 @@ pub struct Settings {
     pub interval: Duration,
     /// The most that polling may spend of the hourly budget, which the user's other tools share.
     pub budget_percent: Percent,
+    /// `squash`, `merge` or `rebase`. By default, the first of these that the repo allows.
+    pub merge_method: Option<MergeMethod>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MergeMethod {
+    Squash,
+    Merge,
+    Rebase,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { host: None, interval: Duration::from_secs(10), budget_percent: Percent(50) }
+        Self { host: None, interval: Duration::from_secs(10), budget_percent: Percent(50), merge_method: None }
     }
 }
 

@@ -1,0 +1,284 @@
+//! Many small questions in one query, each with an answer or a failure of its own.
+
+use std::collections::HashMap;
+use std::fmt::Write;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use futures_util::future::join_all;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Api, BREATH, Error, Kind, Reply, Resource};
+use crate::engine::{PrKey, Repo};
+
+const FRAGMENTS: &str = include_str!("../read/fragments.graphql");
+/// Fields that an older Enterprise server may not have, and that can be done without.
+const RECENT_FIELDS: [&str; 3] = ["runAttempt", "isInMergeQueue", "isMergeQueueEnabled"];
+/// A query costs one point up to 149 connections.
+const FULL_BATCH: usize = 140;
+
+/// Which of the recent fields the host has turned out to lack.
+#[derive(Default)]
+pub(super) struct Schema([AtomicBool; RECENT_FIELDS.len()]);
+
+/// One field of a query.
+pub struct Ask {
+    field: String,
+    /// Its share of a batch: the connections that it opens, or more if they are long.
+    pub weight: usize,
+}
+
+impl Ask {
+    pub fn new(field: String, weight: usize) -> Self {
+        Self { field, weight }
+    }
+
+    pub fn of_repo(repo: &Repo, fields: &str, weight: usize) -> Self {
+        let (owner, name) = (literal(repo.owner()), literal(repo.name()));
+        Self::new(format!("repository(owner: {owner}, name: {name}) {{ {fields} }}"), weight)
+    }
+
+    /// The answer is the field `pr`.
+    pub fn of_pr(key: &PrKey, fields: &str, weight: usize) -> Self {
+        Self::of_repo(&key.repo, &format!("pr: pullRequest(number: {}) {{ {fields} }}", key.number), weight)
+    }
+}
+
+/// Text as a GraphQL string, whose escapes are JSON's.
+pub fn literal(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+pub enum Answer<T> {
+    Whole(T),
+    /// Something in it is null because of this error, and so is unknown rather than absent.
+    Partial(T, Error),
+    Failed(Error),
+}
+
+impl<T> Answer<T> {
+    pub fn whole(self) -> Result<T, Error> {
+        match self {
+            Self::Whole(value) => Ok(value),
+            Self::Partial(_, error) | Self::Failed(error) => Err(error),
+        }
+    }
+
+    /// What came, and why it is not all.
+    pub fn parts(self) -> Result<(T, Option<Error>), Error> {
+        match self {
+            Self::Whole(value) => Ok((value, None)),
+            Self::Partial(value, error) => Ok((value, Some(error))),
+            Self::Failed(error) => Err(error),
+        }
+    }
+
+    pub fn is_overloaded(&self) -> bool {
+        matches!(self, Self::Partial(_, error) | Self::Failed(error) if error.kind == Kind::Overloaded)
+    }
+}
+
+/// How much one kind of query can carry. It halves when GitHub runs out of time, and creeps back.
+pub struct BatchSize(AtomicUsize);
+
+impl Default for BatchSize {
+    fn default() -> Self {
+        Self(FULL_BATCH.into())
+    }
+}
+
+impl BatchSize {
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    pub fn halve(&self, too_much: usize) {
+        self.0.fetch_min((too_much / 2).max(1), Relaxed);
+    }
+
+    pub fn grow(&self) {
+        self.0.update(Relaxed, Relaxed, |size| (size + 1).min(FULL_BATCH));
+    }
+}
+
+/// Cuts items into runs that weigh no more than `size`, or are one item long.
+pub fn batches<T>(items: &[T], size: usize, weight: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    let mut rest = items;
+    std::iter::from_fn(move || {
+        let mut load = 0;
+        let fitting = rest.iter().take_while(|item| {
+            load += weight(item);
+            load <= size
+        });
+        rest.split_off(..fitting.count().max(1))
+    })
+}
+
+#[derive(Deserialize)]
+struct Body<'a> {
+    #[serde(borrow)]
+    data: Option<HashMap<&'a str, &'a RawValue>>,
+    errors: Option<Vec<Complaint>>,
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    path: Option<Vec<Value>>,
+    #[serde(default)]
+    message: String,
+}
+
+impl Complaint {
+    fn is_about(&self, alias: &str) -> bool {
+        self.path.iter().flatten().next().is_none_or(|top| top == alias || top == "query")
+    }
+
+    fn error(&self) -> Error {
+        let said = self.message.trim_end_matches('.');
+        let (kind, hint) = match self.kind.as_deref() {
+            Some("NOT_FOUND") => (Kind::NotFound, "check the name, and that the token can see it"),
+            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => (
+                Kind::Refused,
+                "use a classic token with the `repo` scope, authorised for SSO where that is required",
+            ),
+            // A time-out within GitHub has no type.
+            Some("RESOURCE_LIMITS_EXCEEDED" | "MAX_NODE_LIMIT_EXCEEDED" | "SERVICE_UNAVAILABLE" | "INTERNAL") | None => {
+                (Kind::Overloaded, "try again later")
+            }
+            Some(_) => (Kind::Refused, "`redwatch doctor` may say more"),
+        };
+        Error::new(kind, format!("{said}; {hint}"))
+    }
+}
+
+impl Api {
+    /// One answer for each question, in order, from as few queries as GitHub can bear.
+    pub async fn ask<T: DeserializeOwned>(&self, size: &BatchSize, asks: &[Ask]) -> Vec<Answer<T>> {
+        let batches: Vec<_> = batches(asks, size.get(), |ask| ask.weight).collect();
+        let answers = join_all(batches.into_iter().map(|batch| self.ask_halving(size, batch))).await;
+        answers.into_iter().flatten().collect()
+    }
+
+    pub async fn ask_one<T: DeserializeOwned>(&self, ask: Ask) -> Answer<T> {
+        let answer = self.ask(&BatchSize::default(), &[ask]).await.pop();
+        answer.unwrap_or_else(|| Answer::Failed(Error::partial()))
+    }
+
+    async fn ask_halving<T: DeserializeOwned>(&self, size: &BatchSize, asks: &[Ask]) -> Vec<Answer<T>> {
+        let mut answers = Vec::with_capacity(asks.len());
+        let (mut most, mut lone_failures) = (asks.len(), 0);
+        while answers.len() < asks.len() {
+            let rest = &asks[answers.len()..];
+            let batch = &rest[..most.min(rest.len())];
+            let mut got = self.query(batch).await;
+            if !got.iter().any(Answer::is_overloaded) {
+                size.grow();
+                lone_failures = 0;
+            } else if batch.len() > 1 {
+                // Only an answer that failed as a whole says that the batch was too large.
+                if got.iter().all(Answer::is_overloaded) {
+                    size.halve(batch.iter().map(|ask| ask.weight).sum());
+                }
+                most = batch.len().div_ceil(2);
+                continue;
+            } else {
+                lone_failures += 1;
+                match (lone_failures, &got[0]) {
+                    (1, _) => {
+                        tokio::time::sleep(BREATH).await;
+                        continue;
+                    }
+                    // Two questions in a row have failed alone: GitHub is down, whatever the size.
+                    (3.., Answer::Failed(error)) => {
+                        got = rest.iter().map(|_| Answer::Failed(error.clone())).collect();
+                    }
+                    _ => {}
+                }
+            }
+            answers.append(&mut got);
+        }
+        answers
+    }
+
+    /// One query, with one answer for each question.
+    pub async fn query<T: DeserializeOwned>(&self, asks: &[Ask]) -> Vec<Answer<T>> {
+        let mut document = String::from("query { rateLimit { cost }\n");
+        for (index, ask) in asks.iter().enumerate() {
+            let _ = writeln!(document, "q{index}: {}", ask.field);
+        }
+        document.push('}');
+        let answers = match self.run(with_fragments(document)).await {
+            Ok(reply) => reply.json().map(|body| self.answers(&body, asks.len())),
+            Err(error) => Err(error),
+        };
+        answers.unwrap_or_else(|error| asks.iter().map(|_| Answer::Failed(error.clone())).collect())
+    }
+
+    async fn run(&self, mut document: String) -> Result<Reply, Error> {
+        let recent = || RECENT_FIELDS.into_iter().zip(&self.schema.0);
+        loop {
+            for (field, _) in recent().filter(|(_, lacking)| lacking.load(Relaxed)) {
+                document = document.replace(&format!(" {field} "), " ");
+            }
+            let (url, query) = (self.host.graphql_url(), json!({ "query": document }));
+            let reply = self.accept(self.read(Resource::Graph, &url, Some(&query)).await?);
+            // Without this, a wrong address would read as a repo that does not exist.
+            let reply = reply.map_err(|error| Error { kind: Kind::Refused, ..error })?;
+            let said = if reply.body.len() < 4096 { reply.message() } else { String::new() };
+            let undefined = |field: &str| said.contains(&format!("Field '{field}' doesn't exist"));
+            match recent().find(|(field, _)| undefined(field) && document.contains(&format!(" {field} "))) {
+                Some((_, lacking)) => lacking.store(true, Relaxed),
+                None => return Ok(reply),
+            }
+        }
+    }
+
+    fn answers<T: DeserializeOwned>(&self, body: &Body, count: usize) -> Vec<Answer<T>> {
+        let field = |name: &str| Some(body.data.as_ref()?.get(name)?.get());
+        let rate: Option<Value> = field("rateLimit").and_then(|it| serde_json::from_str(it).ok());
+        self.throttle.spend(rate.and_then(|rate| rate["cost"].as_u64()).unwrap_or(1));
+        let answer = |alias: String| {
+            let complaints = || body.errors.iter().flatten();
+            // An error in a field that cannot be null takes all the data with it.
+            let own = complaints().find(|it| it.is_about(&alias)).map(Complaint::error);
+            let any = || complaints().next().map(|it| Error { kind: Kind::Overloaded, ..it.error() });
+            match (field(&alias).map(serde_json::from_str), own) {
+                (Some(Ok(value)), None) => Answer::Whole(value),
+                (Some(Ok(value)), Some(error)) => Answer::Partial(value, error),
+                (_, Some(error)) => Answer::Failed(error),
+                (None, None) => Answer::Failed(any().unwrap_or_else(Error::partial)),
+                (Some(Err(_)), None) if field(&alias) == Some("null") => Answer::Failed(Error::partial()),
+                (Some(Err(error)), None) => {
+                    let message = format!("GitHub's answer has an unexpected form ({error})");
+                    Answer::Failed(Error::new(Kind::Refused, message))
+                }
+            }
+        };
+        (0..count).map(|index| answer(format!("q{index}"))).collect()
+    }
+
+    /// Sends a mutation once.
+    pub async fn mutate(&self, field: &str) -> Result<(), Error> {
+        let (url, body) = (self.host.graphql_url(), json!({ "query": format!("mutation {{ {field} }}") }));
+        let reply = self.accept(self.send(Resource::Graph, &http::Method::POST, &url, Some(&body)).await?)?;
+        let errors = reply.json::<Body>()?.errors;
+        errors.iter().flatten().next().map_or(Ok(()), |complaint| Err(complaint.error()))
+    }
+}
+
+/// Adds the fragments that a query uses, since one that it does not use is an error.
+fn with_fragments(mut document: String) -> String {
+    for definition in FRAGMENTS.split("\nfragment ").skip(1) {
+        let name = definition.split(' ').next().unwrap_or_default();
+        if document.contains(&format!("...{name} ")) {
+            document.push_str("\nfragment");
+            let code = definition.lines().filter(|line| !line.trim_start().starts_with('#'));
+            code.flat_map(str::split_whitespace).for_each(|word| document.extend([" ", word]));
+        }
+    }
+    document
+}

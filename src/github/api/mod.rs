@@ -1,0 +1,241 @@
+//! Requests to GitHub's API: their pace, their failures, and batches of GraphQL.
+
+mod graphql;
+mod throttle;
+
+pub use graphql::{Answer, Ask, BatchSize, batches, literal};
+pub use throttle::Resource;
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode};
+use http_body_util::BodyExt;
+use octocrab::Octocrab;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::Host;
+use super::host::is_loopback;
+use crate::clock::Clock;
+use throttle::Throttle;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// GitHub gives up on a request after ten seconds, so this much silence is the network's fault.
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+/// The wait before a read that failed is sent again.
+const BREATH: Duration = Duration::from_millis(200);
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: Kind,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// It was turned down or never sent, because of a pause.
+    Paused,
+    /// No answer came, so it may have taken effect.
+    Unreachable,
+    /// GitHub failed or ran out of time, so it may have taken effect.
+    Overloaded,
+    NotFound,
+    Refused,
+}
+
+impl Error {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    /// For an answer that lacks something, and does not say why.
+    pub fn partial() -> Self {
+        Self::new(Kind::Overloaded, "GitHub's answer was incomplete; try again")
+    }
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    headers: HeaderMap,
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn json<'a, T: serde::Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            let hint = "check the address and any proxy";
+            Error::new(Kind::Overloaded, format!("the answer is not GitHub's ({error}); {hint}"))
+        })
+    }
+
+    /// What GitHub said, or else the status.
+    pub fn message(&self) -> String {
+        let body: Value = self.json().unwrap_or_default();
+        let said = body["message"].as_str().or(body["errors"][0]["message"].as_str());
+        said.map_or_else(|| self.status.to_string(), |said| said.chars().take(300).collect())
+    }
+}
+
+pub struct Api {
+    pub host: Host,
+    pub throttle: Throttle,
+    octocrab: Octocrab,
+    clients: Clients,
+    schema: graphql::Schema,
+}
+
+impl Api {
+    /// Must be called within the runtime.
+    pub fn new(host: Host, clock: Clock) -> Result<Self, Error> {
+        let clients = Clients::default();
+        let client = clients.reaching(&host.api)?;
+        // Built without its `retry` and `follow-redirect` features, it sends each request once. It
+        // adds the token for the origin given here, and for no other.
+        let octocrab = Octocrab::builder()
+            .personal_token(host.token.clone())
+            .base_uri(host.api.origin().ascii_serialization())
+            .and_then(|builder| builder.build_with_reqwest(client))
+            .map_err(|error| Error::new(Kind::Refused, root_cause(&error)))?;
+        Ok(Self { host, throttle: Throttle::new(clock), octocrab, clients, schema: <_>::default() })
+    }
+
+    /// A client that knows no token.
+    pub fn anonymous(&self, url: &Url) -> Result<reqwest::Client, Error> {
+        self.clients.reaching(url)
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Error> {
+        let reply = self.read(Resource::Rest, &self.host.rest_url(path), None).await?;
+        self.accept(reply)?.json()
+    }
+
+    /// Sends a request that changes nothing, again if it met a short pause or a passing fault.
+    /// A query that overloads GitHub is not sent again, since a smaller one may do better.
+    pub async fn read(
+        &self,
+        resource: Resource,
+        url: &str,
+        query: Option<&Value>,
+    ) -> Result<Reply, Error> {
+        let method = if query.is_some() { Method::POST } else { Method::GET };
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let error = match self.send(resource, &method, url, query).await {
+                Ok(reply) => return Ok(reply),
+                Err(error) => error,
+            };
+            match error.kind {
+                Kind::Paused if tries < 4 => {}
+                Kind::Unreachable if tries < 2 => tokio::time::sleep(BREATH).await,
+                Kind::Overloaded if tries < 2 && query.is_none() => tokio::time::sleep(BREATH).await,
+                Kind::Unreachable => return Err(self.throttle.went_offline(error)),
+                _ => return Err(error),
+            }
+        }
+    }
+
+    /// Sends a request once. A renamed repo's redirect is followed, as it had no effect.
+    pub async fn send(
+        &self,
+        resource: Resource,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply, Error> {
+        let reply = self.exchange(resource, method, url, body).await?;
+        let moved = matches!(reply.status.as_u16(), 301 | 307 | 308);
+        let location = reply.header("location").and_then(|to| self.host.api.join(to).ok());
+        match location.filter(|to| moved && to.origin() == self.host.api.origin()) {
+            Some(to) => self.exchange(resource, method, to.as_str(), body).await,
+            None => Ok(reply),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        resource: Resource,
+        method: &Method,
+        url: &str,
+        body: Option<&Value>,
+    ) -> Result<Reply, Error> {
+        let _slot = self.throttle.admit(resource).await?;
+        let exchange = async {
+            let request = http::Request::builder().method(method).uri(url);
+            let request = self.octocrab.build_request(request, body)?;
+            let (head, body) = self.octocrab.execute(request).await?.into_parts();
+            let body = body.collect().await?.to_bytes().into();
+            Ok(Reply { status: head.status, headers: head.headers, body })
+        };
+        let host = self.host.name();
+        let reply = exchange.await.map_err(|error: octocrab::Error| {
+            let cause = root_cause(&error);
+            let hint = "check the network, and HTTPS_PROXY if you need a proxy";
+            Error::new(Kind::Unreachable, format!("cannot reach {host}: {cause}; {hint}"))
+        })?;
+        self.throttle.heed(resource, &reply)?;
+        if reply.status.is_server_error() {
+            let message = format!("{host} answered {}; try again later", reply.status);
+            return Err(Error::new(Kind::Overloaded, message));
+        }
+        Ok(reply)
+    }
+
+    /// Turns any answer but a success into an error.
+    pub fn accept(&self, reply: Reply) -> Result<Reply, Error> {
+        let (host, source) = (self.host.name(), self.host.token_source);
+        let (kind, hint) = match reply.status {
+            status if status.is_success() => return Ok(reply),
+            StatusCode::UNAUTHORIZED => {
+                (Kind::Refused, format!("; renew the token in {source}, or run `gh auth login`"))
+            }
+            StatusCode::FORBIDDEN if reply.header("x-github-sso").is_some() => {
+                (Kind::Refused, "; authorise the token for this organisation's SSO".into())
+            }
+            StatusCode::NOT_FOUND | StatusCode::GONE => (Kind::NotFound, String::new()),
+            _ => (Kind::Refused, String::new()),
+        };
+        let (status, said) = (reply.status.as_u16(), reply.message());
+        Err(Error::new(kind, format!("{host} answered {status} ({said}){hint}")))
+    }
+}
+
+/// The innermost message says the most, and holds no address with a signature in it.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let innermost = std::iter::successors(Some(error), |error| error.source()).last();
+    innermost.unwrap_or(error).to_string().lines().next().unwrap_or_default().to_owned()
+}
+
+/// Each is built when first needed, since loading the system's certificates takes a while.
+#[derive(Default)]
+struct Clients {
+    secure: OnceLock<Result<reqwest::Client, Error>>,
+    /// Plain HTTP on loopback, which must not pass through a proxy in the clear.
+    local: OnceLock<Result<reqwest::Client, Error>>,
+}
+
+impl Clients {
+    fn reaching(&self, url: &Url) -> Result<reqwest::Client, Error> {
+        let local = url.scheme() == "http" && is_loopback(url);
+        let build = || {
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let builder = reqwest::Client::builder()
+                .redirect(reqwest::redirect::Policy::none())
+                .connect_timeout(CONNECT_TIMEOUT)
+                .read_timeout(READ_TIMEOUT);
+            let builder = if local { builder.no_proxy().tls_certs_only([]) } else { builder };
+            builder.https_only(!local).build().map_err(|error| {
+                let hint = "install the system's CA certificates, or set SSL_CERT_FILE";
+                Error::new(Kind::Refused, format!("cannot use TLS: {}; {hint}", root_cause(&error)))
+            })
+        };
+        if local { &self.local } else { &self.secure }.get_or_init(build).clone()
+    }
+}

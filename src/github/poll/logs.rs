@@ -1,0 +1,186 @@
+//! Which job logs are needed, and their way into the fleet.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+
+use super::Poller;
+use super::state::State;
+use crate::engine::{Repo, Time};
+use crate::fleet::{Branch, FailureReport, Head, Log, Needs, Progress, Stage};
+use crate::github::api::{Error, Kind, Resource};
+
+/// Downloads take no slot of the API's, so they have this limit of their own.
+pub const DOWNLOADS_AT_ONCE: usize = 32;
+/// A log that is missing this soon after its job has ended may still be on its way.
+const UPLOAD_TIME: TimeDelta = TimeDelta::minutes(10);
+/// While polling, a log stays awaited through this many failures.
+const QUIET_FAILURES: u32 = 2;
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Place {
+    Pr(u64),
+    Branch(CompactString),
+}
+
+/// By job id, the logs that are being read or are to be tried again.
+#[derive(Default)]
+pub struct LogJobs {
+    jobs: HashMap<u64, LogJob>,
+    running: u32,
+    /// How many have ended since none was running.
+    done: u32,
+}
+
+#[derive(Default)]
+struct LogJob {
+    /// One commit may be the head of several PRs.
+    places: Vec<(Repo, Place)>,
+    failures: u32,
+    retry_at: Option<Time>,
+}
+
+impl LogJobs {
+    pub fn progress(&self) -> Option<Progress> {
+        let (done, total) = (self.done, self.done + self.running);
+        (self.running > 0).then_some(Progress { stage: Stage::Logs, done, total })
+    }
+}
+
+/// Marks as awaited the logs that are needed and not yet read. Of several commits of one branch,
+/// only the first on which a check failed needs its log.
+pub fn mark_logs<'a>(needs: &Needs, heads: impl IntoIterator<Item = &'a mut Head>) {
+    let says_enough = |failure: &FailureReport| {
+        let text = failure.annotations.join("\n");
+        needs.rules.read_text(&text).signature.is_some() || needs.rules.sums_up(&text)
+    };
+    let mut failed_later = HashSet::new();
+    for head in heads {
+        let mut failed = Vec::new();
+        for check in &mut head.checks {
+            let Some(failure) = check.failure.as_mut().filter(|_| check.outcome.failed()) else { continue };
+            failed.push(check.name.clone());
+            if check.workflow.is_none() || (needs.muted)(&check.name) {
+                failure.log = Log::NotNeeded;
+            } else if failure.log == Log::NotNeeded && !failed_later.contains(&check.name) && !says_enough(failure) {
+                failure.log = Log::Awaited;
+            }
+        }
+        failed_later.extend(failed);
+    }
+}
+
+pub fn mark_branch_logs(needs: &Needs, branch: &mut Branch) {
+    mark_logs(needs, branch.commits_mut());
+}
+
+fn failures_at<'a>(state: &'a State, repo: &Repo, place: &Place) -> Vec<&'a FailureReport> {
+    let Some(known) = state.repos.get(repo) else { return Vec::new() };
+    match place {
+        Place::Pr(number) => known.prs.get(number).into_iter().flat_map(|it| it.pr.head.failures()).collect(),
+        Place::Branch(name) => {
+            let heads = known.branches.get(name).into_iter().flat_map(|it| it.reading.branch.commits());
+            heads.flat_map(Head::failures).collect()
+        }
+    }
+}
+
+fn set_log(state: &mut State, repo: &Repo, place: &Place, id: u64, log: &Log) -> Option<()> {
+    failures_at(state, repo, place).iter().find(|it| it.id == Some(id) && it.log != *log)?;
+    let known = state.repos.get_mut(repo)?;
+    let heads = match place {
+        Place::Pr(number) => vec![&mut known.prs.get_mut(number)?.edit().head],
+        Place::Branch(name) => Arc::make_mut(&mut known.branches.get_mut(name)?.reading.branch).commits_mut().collect(),
+    };
+    heads.into_iter().flat_map(Head::failures_mut).find(|it| it.id == Some(id))?.log = log.clone();
+    Some(())
+}
+
+impl Poller {
+    /// Starts on the logs that are awaited at a place.
+    pub(super) fn request_logs(self: &Arc<Self>, state: &mut State, repo: &Repo, place: Place) {
+        let awaited = failures_at(state, repo, &place).into_iter().filter(|it| it.log == Log::Awaited);
+        for id in awaited.filter_map(|it| it.id).collect::<Vec<_>>() {
+            let places = &mut state.logs.jobs.entry(id).or_default().places;
+            let (is_new, place) = (places.is_empty(), (repo.clone(), place.clone()));
+            if !places.contains(&place) {
+                places.push(place);
+            }
+            if is_new {
+                self.start_log(&mut state.logs, id);
+            }
+        }
+    }
+
+    pub(super) fn retry_logs(self: &Arc<Self>, logs: &mut LogJobs, due_by: Time) {
+        let due = logs.jobs.iter_mut().filter_map(|(id, job)| job.retry_at.take_if(|at| *at <= due_by).and(Some(*id)));
+        for id in due.collect::<Vec<_>>() {
+            self.start_log(logs, id);
+        }
+    }
+
+    fn start_log(self: &Arc<Self>, logs: &mut LogJobs, id: u64) {
+        logs.done = if logs.running == 0 { 0 } else { logs.done };
+        logs.running += 1;
+        let poller = self.clone();
+        self.spawn(async move {
+            let _permit = poller.downloads.acquire().await;
+            let outcome = poller.fetch_log(id).await;
+            poller.take_log(id, outcome);
+        });
+    }
+
+    /// `Ok` is final. A log whose head was replaced while it waited is not needed any more.
+    async fn fetch_log(&self, id: u64) -> Result<Log, Error> {
+        let wanted = {
+            let state = self.state();
+            let mut places = state.logs.jobs.get(&id).into_iter().flat_map(|job| &job.places);
+            places.find_map(|(repo, place)| {
+                let failure = failures_at(&state, repo, place).into_iter().find(|it| it.id == Some(id))?;
+                Some((repo.clone(), failure.finished_at))
+            })
+        };
+        let Some((repo, finished_at)) = wanted else { return Ok(Log::NotNeeded) };
+        if let Some(log) = self.cache.load_log(id) {
+            return Ok(log);
+        }
+        let budget = self.reader.api.throttle.budget(Resource::Rest);
+        if budget.is_some_and(|it| it.remaining < it.limit / 10 && it.resets_at > self.now()) {
+            return Err(Error::new(Kind::Paused, "the rest of this hour's budget is kept for writes"));
+        }
+        let mut scanner = self.reader.needs.rules.scanner();
+        let feed = |bytes: &[u8]| {
+            scanner.feed(bytes);
+            true
+        };
+        let log = match self.reader.download_log(&repo, id, feed).await {
+            Ok(()) => Log::Read(scanner.finish().into()),
+            Err(error) if error.kind != Kind::NotFound => return Err(error),
+            Err(error) if finished_at.is_some_and(|at| (self.now() - at).abs() < UPLOAD_TIME) => return Err(error),
+            Err(error) => Log::Unreadable(error.message),
+        };
+        self.cache.save_log(id, &log);
+        Ok(log)
+    }
+
+    fn take_log(&self, id: u64, outcome: Result<Log, Error>) {
+        let mut state = self.state();
+        state.logs.running -= 1;
+        state.logs.done += 1;
+        let Some(mut job) = state.logs.jobs.remove(&id) else { return };
+        let log = outcome.unwrap_or_else(|error| {
+            job.retry_at = Some(self.now() + TimeDelta::seconds(5 << job.failures.min(7)));
+            job.failures += 1;
+            let quiet = self.is_polling() && job.failures <= QUIET_FAILURES;
+            if quiet { Log::Awaited } else { Log::Unreadable(error.message) }
+        });
+        for (repo, place) in &job.places {
+            set_log(&mut state, repo, place, id, &log);
+        }
+        if job.retry_at.is_some() {
+            state.logs.jobs.insert(id, job);
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What a pulse asks: all that is likely to have changed.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+use itertools::Itertools;
+use serde::Deserialize;
+
+use super::known::KnownPr;
+use super::state::{KnownRepo, State};
+use crate::engine::{PrKey, PrState, Repo, Time};
+use crate::fleet::Coverage;
+use crate::github::api::{Ask, literal};
+use crate::github::read::wire::{Glance, Page, Recent, Tip, Total};
+
+/// How many of a repo's latest updates are asked for. If there were more, the repo is swept.
+pub const RECENT: usize = 10;
+/// How many PRs one pulse glances at for each reason. The rest wait for a later one, or a sweep.
+const MOST_HOT: usize = 400;
+const MOST_UNKNOWN: usize = 30;
+const MOST_RECHECKS: usize = 20;
+/// How often the bases other than the default branch are glanced at.
+const BRANCH_GLANCE: TimeDelta = TimeDelta::minutes(1);
+
+pub enum Question {
+    Repo(Repo),
+    Pr(PrKey),
+    /// A PR with the ids of its checks, of which it has this many.
+    Copies(PrKey, usize),
+    Branch(Repo, CompactString),
+}
+
+/// The answer to any of the questions.
+#[derive(Deserialize)]
+pub struct Sighting {
+    pub name: Option<Repo>,
+    pub recent: Option<Page<Recent>>,
+    pub open: Option<Total>,
+    pub tip: Option<Tip>,
+    pub pr: Option<Glance>,
+}
+
+impl Question {
+    pub fn repo(&self) -> &Repo {
+        match self {
+            Self::Repo(repo) | Self::Branch(repo, _) => repo,
+            Self::Pr(key) | Self::Copies(key, _) => &key.repo,
+        }
+    }
+
+    pub fn ask(&self) -> Ask {
+        match self {
+            Self::Repo(repo) => {
+                let fields = format!(
+                    "name: nameWithOwner tip: defaultBranchRef {{ ...Tip }} \
+                     open: pullRequests(states: OPEN) {{ totalCount }} \
+                     recent: pullRequests(first: {RECENT}, orderBy: {{field: UPDATED_AT, direction: DESC}}) \
+                     {{ nodes {{ number updated: updatedAt closed }} }}"
+                );
+                Ask::of_repo(repo, &fields, 3)
+            }
+            Self::Pr(key) => Ask::of_pr(key, "...Glance", 1),
+            Self::Copies(key, checks) => Ask::of_pr(key, "...Glance ...Copies", 2 + checks.min(&100) / 10),
+            Self::Branch(repo, name) => {
+                let name = literal(&format!("refs/heads/{name}"));
+                Ask::of_repo(repo, &format!("tip: ref(qualifiedName: {name}) {{ ...Tip }}"), 1)
+            }
+        }
+    }
+}
+
+fn open_prs<'a>(
+    repos: impl IntoIterator<Item = (&'a Repo, &'a KnownRepo)>,
+) -> impl Iterator<Item = (&'a Repo, &'a KnownPr)> {
+    repos.into_iter().flat_map(|(repo, known)| known.open_prs().map(move |pr| (repo, pr)))
+}
+
+/// What each pulse asks. The repos that have yet to be listed are left to their sweeps.
+pub fn routine(state: &State, now: Time) -> Vec<Question> {
+    let listed = |known: &KnownRepo| known.seen_until.is_some() && known.coverage != Coverage::Loading;
+    let repos = || state.watched().filter(|(_, known)| listed(known));
+    let prs = || open_prs(repos());
+    let hot = prs().filter(|(_, it)| it.is_hot(now) || it.is_unsettled(now));
+    let hot = hot.k_smallest_by_key(MOST_HOT, |(_, it)| Reverse((it.changed_at, it.pr.updated_at)));
+    let unknown = prs().filter(|(_, it)| it.awaits_merge_state());
+    let unknown = unknown.k_smallest_by_key(MOST_UNKNOWN, |(_, it)| Reverse(it.pr.updated_at));
+    let red = prs().filter(|(_, it)| it.recheck_at() <= now && it.has_failures());
+    let red = red.k_smallest_by_key(MOST_RECHECKS, |(_, it)| it.recheck_at());
+    let glances = hot.chain(unknown).map(|(repo, it)| repo.pr(it.pr.number));
+    let due = |glanced_at: Time| (now - glanced_at).abs() >= BRANCH_GLANCE;
+    let mut questions: Vec<_> = repos().map(|(repo, _)| Question::Repo(repo.clone())).collect();
+    questions.extend(beyond_listings(state, red, glances, &due));
+    questions
+}
+
+/// All that a sweep of every repo would not show.
+pub fn blind_spots(state: &State) -> Vec<Question> {
+    let red = open_prs(state.watched()).filter(|(_, it)| it.has_failures());
+    beyond_listings(state, red, std::iter::empty(), &|_| true)
+}
+
+fn beyond_listings<'a>(
+    state: &State,
+    rechecks: impl Iterator<Item = (&'a Repo, &'a KnownPr)>,
+    glances: impl Iterator<Item = PrKey>,
+    branch_is_due: &impl Fn(Time) -> bool,
+) -> Vec<Question> {
+    let is_final = |it: &KnownPr| it.pr.state == PrState::Merged && it.pr.activity.is_some() && it.pr.head.complete;
+    let tracked = state.tracked.iter().filter(|key| !state.pr(key).is_some_and(is_final)).cloned();
+    let mut prs: BTreeMap<_, _> = glances.chain(tracked).map(|key| (key, None)).collect();
+    prs.extend(rechecks.map(|(repo, it)| (repo.pr(it.pr.number), Some(it.pr.head.checks.len()))));
+    let prs = prs.into_iter().map(|(key, checks)| match checks {
+        Some(checks) => Question::Copies(key, checks),
+        None => Question::Pr(key),
+    });
+    let branches = state.repos.iter().flat_map(|(repo, known)| {
+        let others = known.branches.iter().filter(|(name, _)| **name != known.default_branch);
+        let due = others.filter(|(_, it)| branch_is_due(it.glanced_at));
+        due.map(|(name, _)| Question::Branch(repo.clone(), name.clone()))
+    });
+    prs.chain(branches).collect()
+}

@@ -1,0 +1,210 @@
+//! All that the poller knows, and the fleet that it shows for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+use compact_str::CompactString;
+use itertools::Itertools;
+
+use super::known::{KnownBranch, KnownPr};
+use super::logs::LogJobs;
+use crate::engine::{PrKey, Repo, Time};
+use crate::fleet::{Coverage, Fleet, Polling, Progress, Repository, Stage};
+use crate::github::api::{Error, Kind};
+use crate::github::read::{Mark, Paging, WantedPull};
+
+/// Fewer PRs than this on another PR's branch are a stack, whose base is read as that PR.
+const LEAST_SHARED_BASE: usize = 3;
+
+#[derive(Default)]
+pub struct State {
+    pub repos: BTreeMap<Repo, KnownRepo>,
+    pub owners: BTreeMap<CompactString, KnownOwner>,
+    pub tracked: BTreeSet<PrKey>,
+    pub logs: LogJobs,
+    /// Notes on repos that have a new name.
+    pub renames: BTreeSet<String>,
+    /// As of the last save, since asking the cache would wait for any write.
+    pub cache_problem: Option<String>,
+    /// The PRs that the first look has read, and has found to read.
+    pub first_look: (u32, u32),
+    /// Whether anything may have changed since `fleet` was made.
+    pub touched: bool,
+    fleet: Arc<Fleet>,
+}
+
+#[derive(Default)]
+pub struct KnownOwner {
+    /// Whether a listing of its repos has ended, well or badly.
+    pub asked: bool,
+    /// `None` while its repos are being listed.
+    pub list_at: Option<Time>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interest {
+    /// Only some PRs of it.
+    #[default]
+    Tracked,
+    /// Watched for as long as its owner lists it.
+    Owned,
+    Named,
+}
+
+#[derive(Default)]
+pub struct KnownRepo {
+    pub interest: Interest,
+    pub coverage: Coverage,
+    pub confirmed_at: Option<Time>,
+    pub default_branch: CompactString,
+    pub prs: BTreeMap<u64, KnownPr>,
+    pub branches: BTreeMap<CompactString, KnownBranch>,
+    pub merges: Option<Vec<Time>>,
+    pub paging: Paging,
+    /// Every update to a PR up to this time has been seen. `None` until the repo has been listed.
+    pub seen_until: Option<Time>,
+    pub sweeps: Sweeps,
+}
+
+#[derive(Default)]
+pub struct Sweeps {
+    pub running: bool,
+    /// When the latest began. `None` before the first.
+    pub last_at: Option<Time>,
+    /// Set when the next should not wait for its turn.
+    pub wanted_at: Option<Time>,
+    failures: u32,
+}
+
+impl KnownRepo {
+    pub fn is_watched(&self) -> bool {
+        self.interest > Interest::Tracked
+    }
+
+    /// It has no open PR, so a pulse or its owner's listing says all there is to say of it.
+    pub fn is_quiet(&self) -> bool {
+        self.coverage == Coverage::Complete && self.prs.is_empty() && self.sweeps.wanted_at.is_none()
+    }
+
+    pub fn open_prs(&self) -> impl Iterator<Item = &KnownPr> {
+        self.prs.values().filter(|known| known.is_open())
+    }
+
+    /// All of it was found as it was at that time.
+    pub fn confirm(&mut self, at: Time) {
+        self.coverage = Coverage::Complete;
+        self.confirmed_at = Some(at);
+        self.sweeps.failures = 0;
+    }
+
+    /// Something may have been missed, so that only a sweep can confirm a watched repo again.
+    pub fn fail(&mut self, error: &Error, now: Time) {
+        self.coverage = Coverage::Unread(error.message.clone());
+        if self.sweeps.wanted_at.is_none() {
+            // A pause holds back every sweep, and needs no long wait of its own.
+            let paused = matches!(error.kind, Kind::Paused | Kind::Unreachable);
+            let wait = 5 << if paused { 0 } else { self.sweeps.failures.min(6) };
+            self.sweeps.wanted_at = Some(now + TimeDelta::seconds(wait));
+            self.sweeps.failures += u32::from(!paused);
+        }
+    }
+
+    /// The branches that its open PRs are measured against.
+    pub fn bases(&self) -> BTreeSet<CompactString> {
+        let own = self.open_prs().filter(|known| !known.pr.from_fork);
+        let heads: BTreeSet<_> = own.map(|known| &known.pr.head_branch).collect();
+        let uses = self.open_prs().map(|known| &known.pr.base_branch).counts();
+        let default = Some(&self.default_branch).filter(|name| !name.is_empty() && !uses.is_empty());
+        let shared = uses.into_iter().filter(|(name, uses)| *uses >= LEAST_SHARED_BASE || !heads.contains(name));
+        shared.map(|(name, _)| name).chain(default).cloned().collect()
+    }
+
+    fn shown(&self) -> Repository {
+        let branches = self.branches.iter();
+        Repository {
+            watched: self.is_watched(),
+            confirmed_at: self.confirmed_at,
+            coverage: self.coverage.clone(),
+            default_branch: self.default_branch.clone(),
+            prs: self.prs.iter().map(|(number, known)| (*number, known.pr.clone())).collect(),
+            branches: branches.map(|(name, it)| (name.clone(), it.reading.branch.clone())).collect(),
+            merges: self.merges.clone(),
+        }
+    }
+}
+
+impl State {
+    pub fn watched(&self) -> impl Iterator<Item = (&Repo, &KnownRepo)> {
+        self.repos.iter().filter(|(_, known)| known.is_watched())
+    }
+
+    pub fn pr(&self, key: &PrKey) -> Option<&KnownPr> {
+        self.repos.get(&key.repo)?.prs.get(&key.number)
+    }
+
+    pub fn pr_mut(&mut self, key: &PrKey) -> Option<&mut KnownPr> {
+        self.repos.get_mut(&key.repo)?.prs.get_mut(&key.number)
+    }
+
+    pub fn wanted(&self, key: PrKey, mark: Option<Mark>) -> WantedPull {
+        let earlier = self.pr(&key).map(|known| known.pr.clone());
+        WantedPull { mark, earlier, with_activity: self.tracked.contains(&key), key }
+    }
+
+    /// Makes room for the tracked PRs, and forgets what is neither watched nor tracked.
+    pub fn tidy(&mut self) {
+        for key in &self.tracked {
+            self.repos.entry(key.repo.clone()).or_default();
+        }
+        let needed: BTreeSet<_> = self.tracked.iter().map(|key| &key.repo).collect();
+        self.repos.retain(|repo, known| {
+            let watched = known.is_watched();
+            let kept = |number, pr: &KnownPr| (watched && pr.is_open()) || self.tracked.contains(&repo.pr(number));
+            known.prs.retain(|number, pr| kept(*number, pr));
+            watched || needed.contains(repo)
+        });
+    }
+
+    /// Records how a reading of some PRs went. It settles a repo that is here only for those.
+    pub fn conclude(&mut self, asked: &[Repo], failures: &[(Repo, Error)], at: Time) {
+        let failed: BTreeMap<_, _> = failures.iter().rev().map(|(repo, error)| (repo, error)).collect();
+        for repo in asked {
+            match (self.repos.get_mut(repo), failed.get(repo)) {
+                (Some(known), Some(error)) => known.fail(error, at),
+                (Some(known), None) if !known.is_watched() => known.confirm(at),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        self.watched().any(|(_, known)| known.coverage == Coverage::Loading)
+            || self.owners.values().any(|owner| !owner.asked)
+    }
+
+    /// The same `Arc` as last time if nothing has changed, and so for each repo in it.
+    pub fn fleet(&mut self, polling: Polling) -> Arc<Fleet> {
+        let (done, total) = self.first_look;
+        let first_look = self.is_loading().then_some(Progress { stage: Stage::PullRequests, done, total });
+        let polling = Polling { progress: first_look.or(self.logs.progress()), ..polling };
+        if !std::mem::take(&mut self.touched) && polling == self.fleet.polling {
+            return self.fleet.clone();
+        }
+        let shown = |(repo, known): (&Repo, &KnownRepo)| {
+            let (new, old) = (known.shown(), self.fleet.repos.get(repo));
+            (repo.clone(), old.filter(|old| ***old == new).cloned().unwrap_or_else(|| new.into()))
+        };
+        let fleet = Fleet {
+            repos: self.repos.iter().map(shown).collect(),
+            errors: self.owners.values().filter_map(|owner| owner.error.clone()).collect(),
+            warnings: self.renames.iter().chain(&self.cache_problem).cloned().collect(),
+            polling,
+        };
+        if fleet != *self.fleet {
+            self.fleet = fleet.into();
+        }
+        self.fleet.clone()
+    }
+}

@@ -1,0 +1,81 @@
+//! What has been done to a pull request: the moves of its branch, and re-runs.
+
+use chrono::TimeDelta;
+use futures_util::future::try_join_all;
+use serde::Deserialize;
+use url::form_urlencoded::byte_serialize;
+
+use super::Reader;
+use crate::engine::{RefUpdate, RefUpdateKind, Repo, RerunRun, Sha, Time};
+use crate::fleet::{Activity, PullRequest};
+use crate::github::api::{Error, Kind};
+
+/// How long GitHub may take to record a push.
+const LAG: TimeDelta = TimeDelta::seconds(30);
+
+/// Text as one part of an address.
+pub fn escaped(text: &str) -> String {
+    byte_serialize(text.as_bytes()).collect()
+}
+
+impl Reader {
+    pub(super) async fn activity(
+        &self,
+        repo: &Repo,
+        head_repo: Option<&Repo>,
+        pr: &PullRequest,
+    ) -> Result<Activity, Error> {
+        let head_repo = if pr.from_fork { head_repo } else { Some(repo) };
+        let (ref_updates, reruns) = tokio::try_join!(self.ref_updates(head_repo, pr), self.reruns(repo, pr))?;
+        Ok(Activity { ref_updates, reruns })
+    }
+
+    async fn ref_updates(&self, repo: Option<&Repo>, pr: &PullRequest) -> Result<Vec<RefUpdate>, Error> {
+        #[derive(Deserialize)]
+        struct Move {
+            before: Sha,
+            after: Sha,
+            timestamp: Time,
+            activity_type: String,
+        }
+        let Some(repo) = repo else { return Ok(Vec::new()) };
+        let branch = escaped(&format!("refs/heads/{}", pr.head_branch));
+        let moves: Vec<Move> = match self.api.get(&format!("/repos/{repo}/activity?ref={branch}&per_page=100")).await {
+            // The fork is out of the token's sight, or the server is too old to keep this record.
+            Err(error) if error.kind == Kind::NotFound => Vec::new(),
+            moves => moves?,
+        };
+        // A record that lacks the latest push would make an honest fixer look like a liar.
+        let behind = !moves.is_empty() && moves.iter().all(|it| it.after != pr.head.sha);
+        if behind && (self.clock.now() - pr.updated_at).abs() < LAG {
+            return Err(Error::new(Kind::Overloaded, "GitHub has yet to record its latest push"));
+        }
+        let update = |it: Move| {
+            let kind = match &*it.activity_type {
+                "branch_deletion" => return None,
+                "force_push" => RefUpdateKind::ForcePush,
+                _ => RefUpdateKind::FastForward,
+            };
+            Some(RefUpdate { before_sha: it.before, after_sha: it.after, kind, at: it.timestamp })
+        };
+        Ok(moves.into_iter().rev().filter_map(update).collect())
+    }
+
+    /// GraphQL has only the start of a run's first attempt, so each that was run again is looked up.
+    pub async fn reruns(&self, repo: &Repo, pr: &PullRequest) -> Result<Vec<RerunRun>, Error> {
+        #[derive(Deserialize)]
+        struct Run {
+            run_started_at: Time,
+        }
+        let again = pr.head.workflows.iter().filter(|run| run.attempt > 1);
+        let found = try_join_all(again.map(|run| async move {
+            let (run_id, head_sha) = (run.run_id, pr.head.sha);
+            match self.api.get::<Run>(&format!("/repos/{repo}/actions/runs/{run_id}")).await {
+                Ok(run) => Ok(Some(RerunRun { run_id, head_sha, created_at: run.run_started_at })),
+                Err(error) if error.kind == Kind::NotFound => Ok(None),
+                Err(error) => Err(error),
+            }
+        }));
+        Ok(found.await?.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,163 @@
+//! Reads pull requests whole.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use serde::{Deserialize, Serialize};
+
+use super::Reader;
+use super::heads::{Draft, HeadReading};
+use super::wire::{Counts, Detail, Glance, Named, Page};
+use crate::engine::{PrKey, Repo, Sha, Time};
+use crate::fleet::{Head, Label, PullRequest};
+use crate::github::api::{Answer, Ask, Error, Kind};
+
+/// What a glance shows of a PR. While it stays the same, the PR need not be read again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    pub head: Sha,
+    pub updated_at: Time,
+    pub counts: Counts,
+}
+
+impl Glance {
+    pub fn mark(&self) -> Mark {
+        Mark { head: self.head, updated_at: self.updated, counts: self.sum }
+    }
+}
+
+pub struct Wanted {
+    pub key: PrKey,
+    /// What it is expected to look like, if it has been glanced at.
+    pub mark: Option<Mark>,
+    pub earlier: Option<Arc<PullRequest>>,
+    pub with_activity: bool,
+}
+
+impl Wanted {
+    /// A full batch is 28 PRs with few checks, or 10 with many.
+    pub fn weight(&self) -> usize {
+        let earlier = self.earlier.as_ref().map_or(0, |pr| pr.head.checks.len());
+        let checks = self.mark.map_or(0, |mark| mark.counts.total()).max(earlier);
+        (2 + checks / 8).clamp(5, 14)
+    }
+}
+
+pub struct PullReading {
+    pub pr: PullRequest,
+    pub mark: Mark,
+    pub copies: u64,
+    /// Why it is not whole.
+    pub error: Option<Error>,
+    /// Where its branch is, unless that fork was deleted.
+    head_repo: Option<Repo>,
+}
+
+#[derive(Deserialize)]
+struct Found<T> {
+    pr: Option<T>,
+}
+
+impl Reader {
+    /// One reading for each PR, in order. `None` means that the repo has no such PR.
+    pub async fn pulls(&self, wanted: &[Wanted]) -> Vec<Result<Option<PullReading>, Error>> {
+        let asks: Vec<_> = wanted.iter().map(|it| Ask::of_pr(&it.key, "...Detail", it.weight())).collect();
+        let answers = self.api.ask::<Found<Detail>>(&self.sizes.pulls, &asks).await;
+        let mut drafts = Vec::new();
+        let mut results = Vec::new();
+        for (wanted, answer) in wanted.iter().zip(answers) {
+            results.push(match answer.parts() {
+                Ok((Found { pr: Some(detail) }, error)) => {
+                    let (reading, draft) = begin(wanted, detail, error);
+                    drafts.push(draft);
+                    Ok(Some(reading))
+                }
+                Ok((_, Some(error))) if error.kind == Kind::NotFound => Ok(None),
+                Ok((_, error)) => Err(error.unwrap_or_else(Error::partial)),
+                Err(error) => Err(error),
+            });
+        }
+
+        let heads = self.finish_heads(drafts).await;
+        let found = wanted.iter().zip(&mut results);
+        let mut found: Vec<_> = found.filter_map(|(it, result)| Some((it, result.as_mut().ok()?.as_mut()?))).collect();
+        for ((_, reading), HeadReading { head, copies, error }) in found.iter_mut().zip(heads) {
+            (reading.pr.head, reading.copies, reading.error) = (head, copies, error);
+        }
+        self.date_gate_labels(&mut found).await;
+        let tracked = found.into_iter().filter(|(wanted, _)| wanted.with_activity);
+        join_all(tracked.map(|(wanted, reading)| async move {
+            match self.activity(&wanted.key.repo, reading.head_repo.as_ref(), &reading.pr).await {
+                Ok(activity) => reading.pr.activity = Some(activity),
+                Err(error) => reading.error = reading.error.take().or(Some(error)),
+            }
+        }))
+        .await;
+        results
+    }
+
+    /// A date that cannot be found is left out, which leaves the PR whole.
+    async fn date_gate_labels(&self, prs: &mut [(&Wanted, &mut PullReading)]) {
+        #[derive(Deserialize)]
+        struct Timeline {
+            labelled: Page<Labelled>,
+        }
+        #[derive(Deserialize)]
+        struct Labelled {
+            at: Option<Time>,
+            label: Option<Named>,
+        }
+        const FIELDS: &str = "labelled: timelineItems(last: 100, itemTypes: [LABELED_EVENT]) \
+                              { nodes { ... on LabeledEvent { at: createdAt label { name } } } }";
+        let is_gate = |label: &Label| self.needs.gate_labels.iter().any(|gate| gate.eq_ignore_ascii_case(&label.name));
+        let undated = |label: &Label| is_gate(label) && label.added_at.is_none();
+        let gated: Vec<_> = prs.iter_mut().filter(|(_, it)| it.pr.labels.iter().any(undated)).collect();
+        let asks: Vec<_> = gated.iter().map(|(wanted, _)| Ask::of_pr(&wanted.key, FIELDS, 3)).collect();
+        let answers = self.api.ask::<Found<Timeline>>(&self.sizes.labels, &asks).await;
+        for ((_, reading), answer) in gated.into_iter().zip(answers) {
+            let Answer::Whole(Found { pr: Some(Timeline { labelled }) }) = answer else { continue };
+            for label in reading.pr.labels.iter_mut().filter(|label| is_gate(label)) {
+                let adds = |event: &&Labelled| event.label.as_ref().is_some_and(|it| it.name == label.name);
+                label.added_at = labelled.items().rfind(adds).and_then(|event| event.at);
+            }
+        }
+    }
+}
+
+/// The PR with its head yet to be read, and the first page of that head.
+fn begin(wanted: &Wanted, detail: Detail, error: Option<Error>) -> (PullReading, Draft<'_>) {
+    let earlier = wanted.earlier.as_deref();
+    let mut draft = Draft::new(&wanted.key.repo, detail.head, detail.updated, earlier.map(|pr| &pr.head));
+    draft.error = error.or_else(|| detail.labels.as_ref().is_none_or(Page::has_holes).then(Error::partial));
+    // The last commit listed is not always the head, whose first page is then asked for by its sha.
+    if let Some(last) = detail.commits.into_items().find(|last| last.commit.oid == detail.head) {
+        draft.add(last.commit);
+    }
+    let label = |Named { name }| Label { name, added_at: None };
+    let labels = match earlier {
+        Some(earlier) if detail.labels.is_none() => earlier.labels.clone(),
+        _ => detail.labels.into_iter().flat_map(Page::into_items).map(label).collect(),
+    };
+    let pr = PullRequest {
+        number: detail.number,
+        title: detail.title,
+        url: detail.url,
+        author: detail.author.map(|author| author.login),
+        state: detail.state,
+        draft: detail.is_draft,
+        created_at: detail.created_at,
+        updated_at: detail.updated,
+        head_branch: detail.head_ref_name,
+        base_branch: detail.base_ref_name,
+        from_fork: detail.is_cross_repository,
+        labels,
+        merge_status: detail.merge,
+        review: detail.review_decision,
+        auto_merge: detail.auto_merge_request.is_some() || detail.is_in_merge_queue,
+        head: Head::unread(detail.head, detail.updated),
+        activity: None,
+    };
+    let mark = Mark { head: detail.head, updated_at: detail.updated, counts: detail.sum };
+    let head_repo = detail.head_repository.map(|repo| repo.name_with_owner);
+    (PullReading { pr, mark, copies: 0, error: None, head_repo }, draft)
+}
