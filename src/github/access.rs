@@ -30,7 +30,9 @@ pub async fn check(reader: &Reader, targets: &[Target]) -> Vec<Finding> {
     let targets = targets.iter().map(|target| async move {
         let result = match target {
             Target::Repo(repo) => check_repo(reader, repo).await,
-            Target::Owner(owner) => reader.repos_of(owner).await.map(|repos| count(repos.len(), "repo")),
+            Target::Owner(owner) => {
+                reader.repos_of(owner).await.map(|repos| count(repos.len(), "repo"))
+            }
         };
         finding(target, result)
     });
@@ -41,7 +43,9 @@ async fn check_token(reader: &Reader) -> Result<String, Error> {
     let api = &reader.api;
     let Login { login } = api.ask_one(Ask::new("viewer { login }".into(), 1)).await.whole()?;
     let budget = api.throttle.budget(Resource::Graph);
-    let budget = budget.map_or("no rate limit".into(), |it| format!("{} of {} points left", it.remaining, it.limit));
+    let budget = budget.map_or("no rate limit".into(), |it| {
+        format!("{} of {} points left", it.remaining, it.limit)
+    });
     Ok(format!("signed in as {login} with the token from {}; {budget}", api.host.token_source))
 }
 
@@ -54,7 +58,8 @@ async fn check_repo(reader: &Reader, repo: &Repo) -> Result<String, Error> {
     }
     let fields = "permission: viewerPermission open: pullRequests(states: OPEN) { totalCount } \
                   defaultBranchRef { target { ... on Commit { ...Checked } } }";
-    let Access { permission, open } = reader.api.ask_one(Ask::of_repo(repo, fields, 3)).await.whole()?;
+    let Access { permission, open } =
+        reader.api.ask_one(Ask::of_repo(repo, fields, 3)).await.whole()?;
     let rights = match permission.as_deref() {
         Some("ADMIN" | "MAINTAIN" | "WRITE") => "may read and write",
         Some(_) => "may read, but not merge, update or re-run",

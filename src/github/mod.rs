@@ -74,7 +74,8 @@ impl GitHub {
         let Setup { host, targets, settings, needs, cache, clock } = setup;
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(2).thread_name("github").enable_all().build();
-        let runtime = runtime.map_err(|error| SetupError::Failed(format!("cannot start threads: {error}")))?;
+        let runtime = runtime
+            .map_err(|error| SetupError::Failed(format!("cannot start threads: {error}")))?;
         let handle = runtime.handle().clone();
         let cache = Shelf::new(cache.as_deref(), &host, needs.clone());
         let api = handle.block_on(async { Api::new(host, clock.clone()) });
@@ -140,7 +141,12 @@ impl Forge for GitHub {
         outcome
     }
 
-    fn job_log(&self, repo: &Repo, job_id: u64, line: Option<u64>) -> Result<LogExcerpt, ForgeError> {
+    fn job_log(
+        &self,
+        repo: &Repo,
+        job_id: u64,
+        line: Option<u64>,
+    ) -> Result<LogExcerpt, ForgeError> {
         let excerpt = self.handle.block_on(self.poller.reader.excerpt(repo, job_id, line));
         excerpt.map_err(|error| ForgeError(error.message))
     }

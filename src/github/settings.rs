@@ -28,7 +28,12 @@ pub enum MergeMethod {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { host: None, interval: Duration::from_secs(10), budget_percent: Percent(50), merge_method: None }
+        Self {
+            host: None,
+            interval: Duration::from_secs(10),
+            budget_percent: Percent(50),
+            merge_method: None,
+        }
     }
 }
 

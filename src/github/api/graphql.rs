@@ -42,7 +42,11 @@ impl Ask {
 
     /// The answer is the field `pr`.
     pub fn of_pr(key: &PrKey, fields: &str, weight: usize) -> Self {
-        Self::of_repo(&key.repo, &format!("pr: pullRequest(number: {}) {{ {fields} }}", key.number), weight)
+        Self::of_repo(
+            &key.repo,
+            &format!("pr: pullRequest(number: {}) {{ {fields} }}", key.number),
+            weight,
+        )
     }
 }
 
@@ -104,7 +108,11 @@ impl BatchSize {
 }
 
 /// Cuts items into runs that weigh no more than `size`, or are one item long.
-pub fn batches<T>(items: &[T], size: usize, weight: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+pub fn batches<T>(
+    items: &[T],
+    size: usize,
+    weight: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = &[T]> {
     let mut rest = items;
     std::iter::from_fn(move || {
         let mut load = 0;
@@ -146,9 +154,13 @@ impl Complaint {
                 "use a classic token with the `repo` scope, authorised for SSO where that is required",
             ),
             // A time-out within GitHub has no type.
-            Some("RESOURCE_LIMITS_EXCEEDED" | "MAX_NODE_LIMIT_EXCEEDED" | "SERVICE_UNAVAILABLE" | "INTERNAL") | None => {
-                (Kind::Overloaded, "try again later")
-            }
+            Some(
+                "RESOURCE_LIMITS_EXCEEDED"
+                | "MAX_NODE_LIMIT_EXCEEDED"
+                | "SERVICE_UNAVAILABLE"
+                | "INTERNAL",
+            )
+            | None => (Kind::Overloaded, "try again later"),
             Some(_) => (Kind::Refused, "`redwatch doctor` may say more"),
         };
         Error::new(kind, format!("{said}; {hint}"))
@@ -159,7 +171,8 @@ impl Api {
     /// One answer for each question, in order, from as few queries as GitHub can bear.
     pub async fn ask<T: DeserializeOwned>(&self, size: &BatchSize, asks: &[Ask]) -> Vec<Answer<T>> {
         let batches: Vec<_> = batches(asks, size.get(), |ask| ask.weight).collect();
-        let answers = join_all(batches.into_iter().map(|batch| self.ask_halving(size, batch))).await;
+        let answers =
+            join_all(batches.into_iter().map(|batch| self.ask_halving(size, batch))).await;
         answers.into_iter().flatten().collect()
     }
 
@@ -168,7 +181,11 @@ impl Api {
         answer.unwrap_or_else(|| Answer::Failed(Error::partial()))
     }
 
-    async fn ask_halving<T: DeserializeOwned>(&self, size: &BatchSize, asks: &[Ask]) -> Vec<Answer<T>> {
+    async fn ask_halving<T: DeserializeOwned>(
+        &self,
+        size: &BatchSize,
+        asks: &[Ask],
+    ) -> Vec<Answer<T>> {
         let mut answers = Vec::with_capacity(asks.len());
         let (mut most, mut lone_failures) = (asks.len(), 0);
         while answers.len() < asks.len() {
@@ -230,7 +247,9 @@ impl Api {
             let reply = reply.map_err(|error| Error { kind: Kind::Refused, ..error })?;
             let said = if reply.body.len() < 4096 { reply.message() } else { String::new() };
             let undefined = |field: &str| said.contains(&format!("Field '{field}' doesn't exist"));
-            match recent().find(|(field, _)| undefined(field) && document.contains(&format!(" {field} "))) {
+            match recent()
+                .find(|(field, _)| undefined(field) && document.contains(&format!(" {field} ")))
+            {
                 Some((_, lacking)) => lacking.store(true, Relaxed),
                 None => return Ok(reply),
             }
@@ -245,13 +264,16 @@ impl Api {
             let complaints = || body.errors.iter().flatten();
             // An error in a field that cannot be null takes all the data with it.
             let own = complaints().find(|it| it.is_about(&alias)).map(Complaint::error);
-            let any = || complaints().next().map(|it| Error { kind: Kind::Overloaded, ..it.error() });
+            let any =
+                || complaints().next().map(|it| Error { kind: Kind::Overloaded, ..it.error() });
             match (field(&alias).map(serde_json::from_str), own) {
                 (Some(Ok(value)), None) => Answer::Whole(value),
                 (Some(Ok(value)), Some(error)) => Answer::Partial(value, error),
                 (_, Some(error)) => Answer::Failed(error),
                 (None, None) => Answer::Failed(any().unwrap_or_else(Error::partial)),
-                (Some(Err(_)), None) if field(&alias) == Some("null") => Answer::Failed(Error::partial()),
+                (Some(Err(_)), None) if field(&alias) == Some("null") => {
+                    Answer::Failed(Error::partial())
+                }
                 (Some(Err(error)), None) => {
                     let message = format!("GitHub's answer has an unexpected form ({error})");
                     Answer::Failed(Error::new(Kind::Refused, message))
@@ -263,8 +285,10 @@ impl Api {
 
     /// Sends a mutation once.
     pub async fn mutate(&self, field: &str) -> Result<(), Error> {
-        let (url, body) = (self.host.graphql_url(), json!({ "query": format!("mutation {{ {field} }}") }));
-        let reply = self.accept(self.send(Resource::Graph, &http::Method::POST, &url, Some(&body)).await?)?;
+        let (url, body) =
+            (self.host.graphql_url(), json!({ "query": format!("mutation {{ {field} }}") }));
+        let reply =
+            self.accept(self.send(Resource::Graph, &http::Method::POST, &url, Some(&body)).await?)?;
         let errors = reply.json::<Body>()?.errors;
         errors.iter().flatten().next().map_or(Ok(()), |complaint| Err(complaint.error()))
     }

@@ -135,7 +135,9 @@ impl Api {
             match error.kind {
                 Kind::Paused if tries < 4 => {}
                 Kind::Unreachable if tries < 2 => tokio::time::sleep(BREATH).await,
-                Kind::Overloaded if tries < 2 && query.is_none() => tokio::time::sleep(BREATH).await,
+                Kind::Overloaded if tries < 2 && query.is_none() => {
+                    tokio::time::sleep(BREATH).await
+                }
                 Kind::Unreachable => return Err(self.throttle.went_offline(error)),
                 _ => return Err(error),
             }
@@ -225,6 +227,10 @@ impl Clients {
     fn reaching(&self, url: &Url) -> Result<reqwest::Client, Error> {
         let local = url.scheme() == "http" && is_loopback(url);
         let build = || {
+            #[expect(
+                deprecated,
+                reason = "ring builds in a fraction of the time that aws-lc takes"
+            )]
             let _ = rustls::crypto::ring::default_provider().install_default();
             let builder = reqwest::Client::builder()
                 .redirect(reqwest::redirect::Policy::none())

@@ -80,7 +80,8 @@ impl Throttle {
     pub fn pause(&self, resource: Resource) -> Option<Pause> {
         let (limits, now) = (self.limits(), self.clock.now());
         let limited = Pause { until: limits.limited_until[resource as usize], rate_limited: true };
-        let offline = limits.offline.as_ref().map(|it| Pause { until: it.until, rate_limited: false });
+        let offline =
+            limits.offline.as_ref().map(|it| Pause { until: it.until, rate_limited: false });
         let lasts = |pause: &Pause| now < pause.until && pause.until <= now + LONGEST_PAUSE;
         [limited].into_iter().chain(offline).find(lasts)
     }
@@ -128,7 +129,8 @@ impl Throttle {
         if let Some(budget) = budget {
             // Answers overtake each other, and within one hour the least is the latest.
             let known = &mut limits.budgets[resource as usize];
-            let later = |it: &Budget| it.resets_at == budget.resets_at && it.remaining < budget.remaining;
+            let later =
+                |it: &Budget| it.resets_at == budget.resets_at && it.remaining < budget.remaining;
             *known = known.filter(later).or(Some(budget));
         }
         let spent_until = budget.filter(|it| it.remaining == 0).map(|it| it.resets_at);
@@ -197,7 +199,10 @@ impl Limits {
 }
 
 fn rate_limited_for(wait: TimeDelta) -> Error {
-    Error::new(Kind::Paused, format!("GitHub's rate limit was reached; try again in {}", span(wait)))
+    Error::new(
+        Kind::Paused,
+        format!("GitHub's rate limit was reached; try again in {}", span(wait)),
+    )
 }
 
 fn budget_in(reply: &Reply) -> Option<Budget> {
@@ -219,5 +224,7 @@ fn refuses(reply: &Reply) -> bool {
     let kind = body["errors"][0]["type"].as_str().unwrap_or_default();
     let said = reply.message().to_lowercase();
     let spent = status == 403 && reply.header("x-ratelimit-remaining") == Some("0");
-    spent || kind.starts_with("RATE_LIMIT") || ["rate limit", "secondary rate", "abuse"].iter().any(|words| said.contains(words))
+    spent
+        || kind.starts_with("RATE_LIMIT")
+        || ["rate limit", "secondary rate", "abuse"].iter().any(|words| said.contains(words))
 }

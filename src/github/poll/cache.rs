@@ -43,7 +43,8 @@ pub struct Unsaved {
 impl Unsaved {
     pub fn take(state: &mut State) -> Self {
         let mut unsaved = Self::default();
-        let listed = state.repos.iter_mut().filter(|(_, it)| it.is_watched() && it.seen_until.is_some());
+        let listed =
+            state.repos.iter_mut().filter(|(_, it)| it.is_watched() && it.seen_until.is_some());
         for (repo, known) in listed {
             for (number, pr) in &mut known.prs {
                 if std::mem::take(&mut pr.unsaved) {
@@ -100,7 +101,10 @@ impl Shelf {
             branch.commits_mut().for_each(reopen_logs);
             mark_branch_logs(&self.needs, branch);
         }
-        Some((name, KnownRepo { confirmed_at, default_branch, prs, branches, paging, ..<_>::default() }))
+        Some((
+            name,
+            KnownRepo { confirmed_at, default_branch, prs, branches, paging, ..<_>::default() },
+        ))
     }
 
     pub fn save(&self, Unsaved { repos, prs }: Unsaved) {

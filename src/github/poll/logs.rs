@@ -60,11 +60,16 @@ pub fn mark_logs<'a>(needs: &Needs, heads: impl IntoIterator<Item = &'a mut Head
     for head in heads {
         let mut failed = Vec::new();
         for check in &mut head.checks {
-            let Some(failure) = check.failure.as_mut().filter(|_| check.outcome.failed()) else { continue };
+            let Some(failure) = check.failure.as_mut().filter(|_| check.outcome.failed()) else {
+                continue;
+            };
             failed.push(check.name.clone());
             if check.workflow.is_none() || (needs.muted)(&check.name) {
                 failure.log = Log::NotNeeded;
-            } else if failure.log == Log::NotNeeded && !failed_later.contains(&check.name) && !says_enough(failure) {
+            } else if failure.log == Log::NotNeeded
+                && !failed_later.contains(&check.name)
+                && !says_enough(failure)
+            {
                 failure.log = Log::Awaited;
             }
         }
@@ -79,9 +84,12 @@ pub fn mark_branch_logs(needs: &Needs, branch: &mut Branch) {
 fn failures_at<'a>(state: &'a State, repo: &Repo, place: &Place) -> Vec<&'a FailureReport> {
     let Some(known) = state.repos.get(repo) else { return Vec::new() };
     match place {
-        Place::Pr(number) => known.prs.get(number).into_iter().flat_map(|it| it.pr.head.failures()).collect(),
+        Place::Pr(number) => {
+            known.prs.get(number).into_iter().flat_map(|it| it.pr.head.failures()).collect()
+        }
         Place::Branch(name) => {
-            let heads = known.branches.get(name).into_iter().flat_map(|it| it.reading.branch.commits());
+            let heads =
+                known.branches.get(name).into_iter().flat_map(|it| it.reading.branch.commits());
             heads.flat_map(Head::failures).collect()
         }
     }
@@ -92,7 +100,9 @@ fn set_log(state: &mut State, repo: &Repo, place: &Place, id: u64, log: &Log) ->
     let known = state.repos.get_mut(repo)?;
     let heads = match place {
         Place::Pr(number) => vec![&mut known.prs.get_mut(number)?.edit().head],
-        Place::Branch(name) => Arc::make_mut(&mut known.branches.get_mut(name)?.reading.branch).commits_mut().collect(),
+        Place::Branch(name) => {
+            Arc::make_mut(&mut known.branches.get_mut(name)?.reading.branch).commits_mut().collect()
+        }
     };
     heads.into_iter().flat_map(Head::failures_mut).find(|it| it.id == Some(id))?.log = log.clone();
     Some(())
@@ -101,7 +111,8 @@ fn set_log(state: &mut State, repo: &Repo, place: &Place, id: u64, log: &Log) ->
 impl Poller {
     /// Starts on the logs that are awaited at a place.
     pub(super) fn request_logs(self: &Arc<Self>, state: &mut State, repo: &Repo, place: Place) {
-        let awaited = failures_at(state, repo, &place).into_iter().filter(|it| it.log == Log::Awaited);
+        let awaited =
+            failures_at(state, repo, &place).into_iter().filter(|it| it.log == Log::Awaited);
         for id in awaited.filter_map(|it| it.id).collect::<Vec<_>>() {
             let places = &mut state.logs.jobs.entry(id).or_default().places;
             let (is_new, place) = (places.is_empty(), (repo.clone(), place.clone()));
@@ -115,7 +126,10 @@ impl Poller {
     }
 
     pub(super) fn retry_logs(self: &Arc<Self>, logs: &mut LogJobs, due_by: Time) {
-        let due = logs.jobs.iter_mut().filter_map(|(id, job)| job.retry_at.take_if(|at| *at <= due_by).and(Some(*id)));
+        let due = logs
+            .jobs
+            .iter_mut()
+            .filter_map(|(id, job)| job.retry_at.take_if(|at| *at <= due_by).and(Some(*id)));
         for id in due.collect::<Vec<_>>() {
             self.start_log(logs, id);
         }
@@ -138,7 +152,8 @@ impl Poller {
             let state = self.state();
             let mut places = state.logs.jobs.get(&id).into_iter().flat_map(|job| &job.places);
             places.find_map(|(repo, place)| {
-                let failure = failures_at(&state, repo, place).into_iter().find(|it| it.id == Some(id))?;
+                let failure =
+                    failures_at(&state, repo, place).into_iter().find(|it| it.id == Some(id))?;
                 Some((repo.clone(), failure.finished_at))
             })
         };
@@ -148,7 +163,10 @@ impl Poller {
         }
         let budget = self.reader.api.throttle.budget(Resource::Rest);
         if budget.is_some_and(|it| it.remaining < it.limit / 10 && it.resets_at > self.now()) {
-            return Err(Error::new(Kind::Paused, "the rest of this hour's budget is kept for writes"));
+            return Err(Error::new(
+                Kind::Paused,
+                "the rest of this hour's budget is kept for writes",
+            ));
         }
         let mut scanner = self.reader.needs.rules.scanner();
         let feed = |bytes: &[u8]| {
@@ -158,7 +176,9 @@ impl Poller {
         let log = match self.reader.download_log(&repo, id, feed).await {
             Ok(()) => Log::Read(scanner.finish().into()),
             Err(error) if error.kind != Kind::NotFound => return Err(error),
-            Err(error) if finished_at.is_some_and(|at| (self.now() - at).abs() < UPLOAD_TIME) => return Err(error),
+            Err(error) if finished_at.is_some_and(|at| (self.now() - at).abs() < UPLOAD_TIME) => {
+                return Err(error);
+            }
             Err(error) => Log::Unreadable(error.message),
         };
         self.cache.save_log(id, &log);

@@ -161,8 +161,11 @@ impl Poller {
         join_all(owners.into_iter().map(|owner| self.list_owner(owner))).await;
         let questions = {
             let mut state = self.state();
-            let settled = |it: &KnownRepo| it.interest == Interest::Owned && it.is_quiet() && it.confirmed_at > Some(began);
-            let repos = state.watched().filter(|(_, known)| !settled(known)).map(|(repo, _)| repo.clone());
+            let settled = |it: &KnownRepo| {
+                it.interest == Interest::Owned && it.is_quiet() && it.confirmed_at > Some(began)
+            };
+            let repos =
+                state.watched().filter(|(_, known)| !settled(known)).map(|(repo, _)| repo.clone());
             for repo in repos.collect_vec() {
                 self.start(schedule::start_sweep(&mut state, repo, began));
             }

@@ -39,7 +39,8 @@ pub struct Pulsed {
 impl Poller {
     pub(super) async fn pulse(self: &Arc<Self>, questions: Vec<Question>) -> Pulsed {
         let began = self.begin();
-        let (asks, size) = (questions.iter().map(Question::ask).collect_vec(), &self.reader.sizes.glances);
+        let (asks, size) =
+            (questions.iter().map(Question::ask).collect_vec(), &self.reader.sizes.glances);
         let queries = batches(&asks, size.get(), |ask| ask.weight).count();
         let answers = self.reader.api.ask::<Sighting>(size, &asks).await;
 
@@ -53,7 +54,8 @@ impl Poller {
         };
         let Changes { prs, branches, counted, mut failures } = changes;
         let all_failed = !failures.is_empty() && failures.len() == questions.len();
-        let (of_prs, of_branches) = tokio::join!(self.update_prs(wanted), self.update_branches(branches));
+        let (of_prs, of_branches) =
+            tokio::join!(self.update_prs(wanted), self.update_branches(branches));
         let touched = prs.into_keys().map(|key| key.repo).dedup().collect_vec();
         let of_bases = self.update_bases(&touched).await;
         failures.extend([of_prs, of_branches, of_bases].concat());
@@ -62,7 +64,11 @@ impl Poller {
         let asked = questions.iter().map(Question::repo).unique().cloned().collect_vec();
         state.conclude(&asked, &failures, began.at);
         for (repo, open) in counted {
-            let Some(known) = state.repos.get_mut(&repo).filter(|it| it.coverage == Coverage::Complete) else { continue };
+            let Some(known) =
+                state.repos.get_mut(&repo).filter(|it| it.coverage == Coverage::Complete)
+            else {
+                continue;
+            };
             if known.open_prs().count() != open {
                 sweep_soon(known);
             }
@@ -79,7 +85,13 @@ fn sweep_soon(known: &mut KnownRepo) {
 }
 
 impl Changes {
-    fn note(&mut self, state: &mut State, question: &Question, answer: Result<Sighting, Error>, began: Began) {
+    fn note(
+        &mut self,
+        state: &mut State,
+        question: &Question,
+        answer: Result<Sighting, Error>,
+        began: Began,
+    ) {
         let repo = question.repo();
         match (question, answer) {
             (Question::Repo(_), Ok(sighting)) => self.note_repo(state, repo, sighting, began),
@@ -87,26 +99,38 @@ impl Changes {
                 let Some(known) = state.repos.get_mut(repo) else { return };
                 self.note_branch(repo, known, name, tip.as_ref(), began.at);
             }
-            (Question::Pr(key) | Question::Copies(key, _), Ok(Sighting { pr: Some(glance), .. })) => {
+            (
+                Question::Pr(key) | Question::Copies(key, _),
+                Ok(Sighting { pr: Some(glance), .. }),
+            ) => {
                 let tracked = state.tracked.contains(key);
                 let care = if tracked { Care::Exact } else { Care::Thrifty };
-                let stale = |it: &mut KnownPr| it.glance(&glance, began, care) || (tracked && it.pr.activity.is_none());
+                let stale = |it: &mut KnownPr| {
+                    it.glance(&glance, began, care) || (tracked && it.pr.activity.is_none())
+                };
                 if state.pr_mut(key).is_none_or(stale) {
                     self.prs.insert(key.clone(), Some(glance.mark()));
                 }
             }
-            (Question::Pr(key) | Question::Copies(key, _), Err(Error { kind: Kind::NotFound, .. })) => {
+            (
+                Question::Pr(key) | Question::Copies(key, _),
+                Err(Error { kind: Kind::NotFound, .. }),
+            ) => {
                 if state.pr(key).is_some() {
                     self.prs.entry(key.clone()).or_default();
                 }
             }
-            (_, answer) => self.failures.push((repo.clone(), answer.err().unwrap_or_else(Error::partial))),
+            (_, answer) => {
+                self.failures.push((repo.clone(), answer.err().unwrap_or_else(Error::partial)))
+            }
         }
     }
 
     fn note_repo(&mut self, state: &mut State, repo: &Repo, sighting: Sighting, began: Began) {
         let Some(known) = state.repos.get_mut(repo) else { return };
-        let (Some(recent), Some(open)) = (sighting.recent.filter(|it| !it.has_holes()), sighting.open) else {
+        let (Some(recent), Some(open)) =
+            (sighting.recent.filter(|it| !it.has_holes()), sighting.open)
+        else {
             return self.failures.push((repo.clone(), Error::partial()));
         };
         let unseen = recent.items().filter(|pr| Some(pr.updated) > known.seen_until).count();
@@ -120,7 +144,9 @@ impl Changes {
                 None if closed => {}
                 Some(it) if it.pr.updated_at >= updated && it.is_open() != closed => {}
                 Some(it) if it.order > Some(began.order) => {}
-                Some(_) if closed && !state.tracked.contains(&key) => drop(known.prs.remove(&number)),
+                Some(_) if closed && !state.tracked.contains(&key) => {
+                    drop(known.prs.remove(&number))
+                }
                 _ => _ = self.prs.entry(key).or_default(),
             }
         }
@@ -131,7 +157,14 @@ impl Changes {
         self.counted.push((repo.clone(), open.total_count));
     }
 
-    fn note_branch(&mut self, repo: &Repo, known: &mut KnownRepo, name: &str, tip: Option<&Tip>, now: Time) {
+    fn note_branch(
+        &mut self,
+        repo: &Repo,
+        known: &mut KnownRepo,
+        name: &str,
+        tip: Option<&Tip>,
+        now: Time,
+    ) {
         let Some(branch) = known.branches.get_mut(name) else { return };
         branch.glanced_at = now;
         if tip.is_none_or(|tip| branch.is_stale(tip.target, now, Care::Thrifty)) {

@@ -62,7 +62,9 @@ impl Question {
                 Ask::of_repo(repo, &fields, 3)
             }
             Self::Pr(key) => Ask::of_pr(key, "...Glance", 1),
-            Self::Copies(key, checks) => Ask::of_pr(key, "...Glance ...Copies", 2 + checks.min(&100) / 10),
+            Self::Copies(key, checks) => {
+                Ask::of_pr(key, "...Glance ...Copies", 2 + checks.min(&100) / 10)
+            }
             Self::Branch(repo, name) => {
                 let name = literal(&format!("refs/heads/{name}"));
                 Ask::of_repo(repo, &format!("tip: ref(qualifiedName: {name}) {{ ...Tip }}"), 1)
@@ -79,7 +81,8 @@ fn open_prs<'a>(
 
 /// What each pulse asks. The repos that have yet to be listed are left to their sweeps.
 pub fn routine(state: &State, now: Time) -> Vec<Question> {
-    let listed = |known: &KnownRepo| known.seen_until.is_some() && known.coverage != Coverage::Loading;
+    let listed =
+        |known: &KnownRepo| known.seen_until.is_some() && known.coverage != Coverage::Loading;
     let repos = || state.watched().filter(|(_, known)| listed(known));
     let prs = || open_prs(repos());
     let hot = prs().filter(|(_, it)| it.is_hot(now) || it.is_unsettled(now));
@@ -107,7 +110,9 @@ fn beyond_listings<'a>(
     glances: impl Iterator<Item = PrKey>,
     branch_is_due: &impl Fn(Time) -> bool,
 ) -> Vec<Question> {
-    let is_final = |it: &KnownPr| it.pr.state == PrState::Merged && it.pr.activity.is_some() && it.pr.head.complete;
+    let is_final = |it: &KnownPr| {
+        it.pr.state == PrState::Merged && it.pr.activity.is_some() && it.pr.head.complete
+    };
     let tracked = state.tracked.iter().filter(|key| !state.pr(key).is_some_and(is_final)).cloned();
     let mut prs: BTreeMap<_, _> = glances.chain(tracked).map(|key| (key, None)).collect();
     prs.extend(rechecks.map(|(repo, it)| (repo.pr(it.pr.number), Some(it.pr.head.checks.len()))));

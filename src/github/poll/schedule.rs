@@ -111,7 +111,9 @@ impl Schedule {
 
         let mut jobs = Vec::new();
         for (name, owner) in &mut state.owners {
-            jobs.extend(owner.list_at.take_if(|at| *at <= now).map(|_| Job::ListOwner(name.clone())));
+            jobs.extend(
+                owner.list_at.take_if(|at| *at <= now).map(|_| Job::ListOwner(name.clone())),
+            );
         }
         for repo in self.sweeps_due(state, now, rate, self.credit >= burst / 3.0) {
             jobs.push(start_sweep(state, repo, now));
@@ -141,20 +143,27 @@ impl Schedule {
     /// Those that are asked for, or else in turn one of the others, so that the load is even.
     fn sweeps_due(&mut self, state: &State, now: Time, rate: f64, in_credit: bool) -> Vec<Repo> {
         let running = state.watched().filter(|(_, known)| known.sweeps.running).count();
-        let affordable = |known: &KnownRepo| in_credit || known.sweeps.last_at.is_none_or(|at| now - at > OVERDUE);
-        let idle = || state.watched().filter(|(_, known)| !known.sweeps.running && affordable(known));
-        let asked = |known: &KnownRepo| known.sweeps.last_at.is_none() || known.sweeps.wanted_at.is_some_and(|at| at <= now);
+        let affordable = |known: &KnownRepo| {
+            in_credit || known.sweeps.last_at.is_none_or(|at| now - at > OVERDUE)
+        };
+        let idle =
+            || state.watched().filter(|(_, known)| !known.sweeps.running && affordable(known));
+        let asked = |known: &KnownRepo| {
+            known.sweeps.last_at.is_none() || known.sweeps.wanted_at.is_some_and(|at| at <= now)
+        };
         let asked = idle().filter(|(_, known)| asked(known)).map(|(repo, _)| repo.clone());
         let mut due: Vec<_> = asked.take(SWEEPS_AT_ONCE.saturating_sub(running)).collect();
 
-        let others = idle().filter(|(_, known)| known.sweeps.wanted_at.is_none() && !known.is_quiet());
+        let others =
+            idle().filter(|(_, known)| known.sweeps.wanted_at.is_none() && !known.is_quiet());
         if due.is_empty()
             && now >= self.next_sweep_at
             && let Some((repo, known)) = others.min_by_key(|(_, known)| known.sweeps.last_at)
         {
             let busy = state.watched().filter(|(_, known)| !known.is_quiet()).count();
             let paced = known.prs.len().div_ceil(100) as f64 * HOUR / (rate * SWEEPS);
-            self.next_sweep_at = now + (SWEEP_PERIOD / busy as i32).max(TimeDelta::seconds(paced.min(HOUR) as i64));
+            self.next_sweep_at =
+                now + (SWEEP_PERIOD / busy as i32).max(TimeDelta::seconds(paced.min(HOUR) as i64));
             due.push(repo.clone());
         }
         due
@@ -163,7 +172,8 @@ impl Schedule {
 
 pub fn start_sweep(state: &mut State, repo: Repo, now: Time) -> Job {
     if let Some(known) = state.repos.get_mut(&repo) {
-        (known.sweeps.running, known.sweeps.last_at, known.sweeps.wanted_at) = (true, Some(now), None);
+        (known.sweeps.running, known.sweeps.last_at, known.sweeps.wanted_at) =
+            (true, Some(now), None);
     }
     Job::Sweep(repo)
 }

@@ -85,7 +85,9 @@ impl KnownRepo {
 
     /// It has no open PR, so a pulse or its owner's listing says all there is to say of it.
     pub fn is_quiet(&self) -> bool {
-        self.coverage == Coverage::Complete && self.prs.is_empty() && self.sweeps.wanted_at.is_none()
+        self.coverage == Coverage::Complete
+            && self.prs.is_empty()
+            && self.sweeps.wanted_at.is_none()
     }
 
     pub fn open_prs(&self) -> impl Iterator<Item = &KnownPr> {
@@ -116,8 +118,11 @@ impl KnownRepo {
         let own = self.open_prs().filter(|known| !known.pr.from_fork);
         let heads: BTreeSet<_> = own.map(|known| &known.pr.head_branch).collect();
         let uses = self.open_prs().map(|known| &known.pr.base_branch).counts();
-        let default = Some(&self.default_branch).filter(|name| !name.is_empty() && !uses.is_empty());
-        let shared = uses.into_iter().filter(|(name, uses)| *uses >= LEAST_SHARED_BASE || !heads.contains(name));
+        let default =
+            Some(&self.default_branch).filter(|name| !name.is_empty() && !uses.is_empty());
+        let shared = uses
+            .into_iter()
+            .filter(|(name, uses)| *uses >= LEAST_SHARED_BASE || !heads.contains(name));
         shared.map(|(name, _)| name).chain(default).cloned().collect()
     }
 
@@ -129,7 +134,9 @@ impl KnownRepo {
             coverage: self.coverage.clone(),
             default_branch: self.default_branch.clone(),
             prs: self.prs.iter().map(|(number, known)| (*number, known.pr.clone())).collect(),
-            branches: branches.map(|(name, it)| (name.clone(), it.reading.branch.clone())).collect(),
+            branches: branches
+                .map(|(name, it)| (name.clone(), it.reading.branch.clone()))
+                .collect(),
             merges: self.merges.clone(),
         }
     }
@@ -161,7 +168,9 @@ impl State {
         let needed: BTreeSet<_> = self.tracked.iter().map(|key| &key.repo).collect();
         self.repos.retain(|repo, known| {
             let watched = known.is_watched();
-            let kept = |number, pr: &KnownPr| (watched && pr.is_open()) || self.tracked.contains(&repo.pr(number));
+            let kept = |number, pr: &KnownPr| {
+                (watched && pr.is_open()) || self.tracked.contains(&repo.pr(number))
+            };
             known.prs.retain(|number, pr| kept(*number, pr));
             watched || needed.contains(repo)
         });
@@ -169,7 +178,8 @@ impl State {
 
     /// Records how a reading of some PRs went. It settles a repo that is here only for those.
     pub fn conclude(&mut self, asked: &[Repo], failures: &[(Repo, Error)], at: Time) {
-        let failed: BTreeMap<_, _> = failures.iter().rev().map(|(repo, error)| (repo, error)).collect();
+        let failed: BTreeMap<_, _> =
+            failures.iter().rev().map(|(repo, error)| (repo, error)).collect();
         for repo in asked {
             match (self.repos.get_mut(repo), failed.get(repo)) {
                 (Some(known), Some(error)) => known.fail(error, at),
@@ -187,7 +197,8 @@ impl State {
     /// The same `Arc` as last time if nothing has changed, and so for each repo in it.
     pub fn fleet(&mut self, polling: Polling) -> Arc<Fleet> {
         let (done, total) = self.first_look;
-        let first_look = self.is_loading().then_some(Progress { stage: Stage::PullRequests, done, total });
+        let first_look =
+            self.is_loading().then_some(Progress { stage: Stage::PullRequests, done, total });
         let polling = Polling { progress: first_look.or(self.logs.progress()), ..polling };
         if !std::mem::take(&mut self.touched) && polling == self.fleet.polling {
             return self.fleet.clone();

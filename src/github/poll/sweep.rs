@@ -39,7 +39,8 @@ impl Poller {
         match error {
             Some(error) => known.fail(&error, self.now()),
             // Something else failed meanwhile, which this sweep may have come too early to mend.
-            None if matches!(known.coverage, Coverage::Unread(_)) && known.sweeps.wanted_at.is_some() => {}
+            None if matches!(known.coverage, Coverage::Unread(_))
+                && known.sweeps.wanted_at.is_some() => {}
             None => known.confirm(began.at),
         }
     }
@@ -53,7 +54,10 @@ impl Poller {
             let known = state.repos.get(&repo)?;
             let tip = listing.default_branch.filter(|_| !listing.glances.is_empty());
             let stale = tip.filter(|tip| {
-                known.branches.get(&tip.name).is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact))
+                known
+                    .branches
+                    .get(&tip.name)
+                    .is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact))
             });
             // What came from the cache may still lack its logs.
             let branches = known.branches.keys().cloned().map(Place::Branch);
@@ -64,7 +68,8 @@ impl Poller {
             }
             (wanted, Vec::from_iter(stale.map(|tip| (repo.clone(), tip.name))))
         };
-        let (mut failures, more) = tokio::join!(self.update_prs(wanted), self.update_branches(stale_base));
+        let (mut failures, more) =
+            tokio::join!(self.update_prs(wanted), self.update_branches(stale_base));
         failures.extend(more);
         if failures.is_empty() {
             failures = self.update_bases(&[repo]).await;
@@ -77,7 +82,9 @@ impl Poller {
         let cached = self.cache.load_repo(new).map(|(_, known)| known);
         let mut state = self.state();
         if !old.as_str().eq_ignore_ascii_case(new.as_str()) {
-            state.renames.insert(format!("{old} is now {new}; use the new name in commands, HOLDs and the configuration"));
+            state.renames.insert(format!(
+                "{old} is now {new}; use the new name in commands, HOLDs and the configuration"
+            ));
         }
         let Some(mut known) = state.repos.remove(old) else { return false };
         let there = state.repos.entry(new.clone()).or_default();
@@ -85,7 +92,9 @@ impl Poller {
         if moves {
             known.prs.values_mut().for_each(|pr| pr.unsaved = true);
             *there = match cached.filter(|cached| cached.confirmed_at > known.confirmed_at) {
-                Some(cached) => KnownRepo { interest: known.interest, sweeps: known.sweeps, ..cached },
+                Some(cached) => {
+                    KnownRepo { interest: known.interest, sweeps: known.sweeps, ..cached }
+                }
                 None => known,
             };
         }
@@ -101,7 +110,9 @@ impl Poller {
         }
         let list_at = Some(self.now() + if listed.is_ok() { RELIST } else { RETRY });
         let error = match &listed {
-            Ok(repos) if repos.is_empty() => Some(format!("{owner} has no repo that the token can see; check the name and its access")),
+            Ok(repos) if repos.is_empty() => Some(format!(
+                "{owner} has no repo that the token can see; check the name and its access"
+            )),
             Ok(_) => None,
             Err(error) => Some(format!("cannot list the repos of {owner}: {error}")),
         };

@@ -39,14 +39,20 @@ impl Poller {
         for (wanted, reading) in batch.iter().zip(readings) {
             let key = &wanted.key;
             if let Some(Error { kind, message }) = take_pr(&mut state, wanted, reading, began) {
-                failures.push((key.repo.clone(), Error::new(kind, format!("#{}: {message}", key.number))));
+                failures.push((
+                    key.repo.clone(),
+                    Error::new(kind, format!("#{}: {message}", key.number)),
+                ));
             }
             self.request_logs(&mut state, &key.repo, Place::Pr(key.number));
         }
         failures
     }
 
-    pub(super) async fn update_branches(self: &Arc<Self>, names: Vec<(Repo, CompactString)>) -> Failures {
+    pub(super) async fn update_branches(
+        self: &Arc<Self>,
+        names: Vec<(Repo, CompactString)>,
+    ) -> Failures {
         let began = self.begin();
         let wanted: Vec<_> = {
             let state = self.state();
@@ -70,7 +76,10 @@ impl Poller {
                         reading.branch = same.reading.branch.clone();
                     }
                     let (read_at, order) = (began.at, Some(began.order));
-                    known.branches.insert(name.clone(), KnownBranch { reading, read_at, order, glanced_at: read_at });
+                    known.branches.insert(
+                        name.clone(),
+                        KnownBranch { reading, read_at, order, glanced_at: read_at },
+                    );
                     self.request_logs(&mut state, &repo, Place::Branch(name));
                 }
                 Ok(None) => drop(known.branches.remove(&name)),

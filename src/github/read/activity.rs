@@ -26,11 +26,16 @@ impl Reader {
         pr: &PullRequest,
     ) -> Result<Activity, Error> {
         let head_repo = if pr.from_fork { head_repo } else { Some(repo) };
-        let (ref_updates, reruns) = tokio::try_join!(self.ref_updates(head_repo, pr), self.reruns(repo, pr))?;
+        let (ref_updates, reruns) =
+            tokio::try_join!(self.ref_updates(head_repo, pr), self.reruns(repo, pr))?;
         Ok(Activity { ref_updates, reruns })
     }
 
-    async fn ref_updates(&self, repo: Option<&Repo>, pr: &PullRequest) -> Result<Vec<RefUpdate>, Error> {
+    async fn ref_updates(
+        &self,
+        repo: Option<&Repo>,
+        pr: &PullRequest,
+    ) -> Result<Vec<RefUpdate>, Error> {
         #[derive(Deserialize)]
         struct Move {
             before: Sha,
@@ -40,7 +45,11 @@ impl Reader {
         }
         let Some(repo) = repo else { return Ok(Vec::new()) };
         let branch = escaped(&format!("refs/heads/{}", pr.head_branch));
-        let moves: Vec<Move> = match self.api.get(&format!("/repos/{repo}/activity?ref={branch}&per_page=100")).await {
+        let moves: Vec<Move> = match self
+            .api
+            .get(&format!("/repos/{repo}/activity?ref={branch}&per_page=100"))
+            .await
+        {
             // The fork is out of the token's sight, or the server is too old to keep this record.
             Err(error) if error.kind == Kind::NotFound => Vec::new(),
             moves => moves?,

@@ -47,11 +47,13 @@ impl Reader {
         };
         let asks: Vec<_> = wanted.iter().map(ask).collect();
         let rules = join_all(wanted.iter().map(|it| self.ruleset_checks(&it.repo, &it.name)));
-        let (answers, rules) = tokio::join!(self.api.ask::<Found>(&self.sizes.branches, &asks), rules);
-        let read = wanted.iter().zip(answers).zip(rules).map(|((wanted, answer), rules)| async move {
-            let Some(base) = answer.whole()?.base else { return Ok(None) };
-            self.finish_branch(wanted, base, rules?).await.map(Some)
-        });
+        let (answers, rules) =
+            tokio::join!(self.api.ask::<Found>(&self.sizes.branches, &asks), rules);
+        let read =
+            wanted.iter().zip(answers).zip(rules).map(|((wanted, answer), rules)| async move {
+                let Some(base) = answer.whole()?.base else { return Ok(None) };
+                self.finish_branch(wanted, base, rules?).await.map(Some)
+            });
         join_all(read).await
     }
 
@@ -65,7 +67,8 @@ impl Reader {
         required.extend(protected.into_iter().flatten().flatten());
         let required = Some(required.into_iter().sorted().dedup().collect());
 
-        let history: Vec<_> = tip.history.take().into_iter().flat_map(|it| it.into_items()).collect();
+        let history: Vec<_> =
+            tip.history.take().into_iter().flat_map(|it| it.into_items()).collect();
         let line = back_to_last_pass(&history);
         let earlier = |sha| wanted.earlier.as_ref()?.commit(sha);
         let draft = |sha, at| Draft::new(&wanted.repo, sha, at, earlier(sha).map(|(head, _)| head));
@@ -86,7 +89,8 @@ impl Reader {
             None => Err(Error::partial()),
         };
         let tip = next()?;
-        let history = known.into_iter().map(|(_, head)| head.map_or_else(&mut next, Ok)).try_collect()?;
+        let history =
+            known.into_iter().map(|(_, head)| head.map_or_else(&mut next, Ok)).try_collect()?;
         let counts = line.iter().map(|commit| commit.sum).collect();
         Ok(BranchReading { branch: Arc::new(Branch { required, tip, history }), counts })
     }

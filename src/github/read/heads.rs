@@ -59,7 +59,8 @@ impl<'a> Draft<'a> {
 
     pub fn add(&mut self, page: Checked) {
         self.committed_at = page.committed_date;
-        let (contexts, suites) = (page.status_check_rollup.map(|it| it.contexts), page.check_suites);
+        let (contexts, suites) =
+            (page.status_check_rollup.map(|it| it.contexts), page.check_suites);
         if contexts.iter().any(|it| it.has_holes()) || suites.iter().any(|it| it.has_holes()) {
             self.error.get_or_insert_with(Error::partial);
         }
@@ -70,7 +71,8 @@ impl<'a> Draft<'a> {
         self.copies.get_or_insert_with(|| wire::digest(self.contexts.iter().map(Context::copy_id)));
         if self.suites.len() >= PLENTY_OF_SUITES && self.more_contexts.is_none() {
             let known: HashSet<_> = self.suites.iter().map(|suite| suite.database_id).collect();
-            let placed = |context: &Context| context.id.is_none() || known.contains(&context.suite());
+            let placed =
+                |context: &Context| context.id.is_none() || known.contains(&context.suite());
             self.more_suites.take_if(|_| self.contexts.iter().all(placed));
         }
     }
@@ -81,10 +83,13 @@ impl<'a> Draft<'a> {
 
     fn next_page(&self) -> Ask {
         let contexts = self.more_contexts.iter().map(|after| {
-            format!("statusCheckRollup {{ contexts(first: 100, after: {after}) {{ ...Contexts }} }}")
+            format!(
+                "statusCheckRollup {{ contexts(first: 100, after: {after}) {{ ...Contexts }} }}"
+            )
         });
         let suites = self.more_suites.iter();
-        let suites = suites.map(|after| format!("checkSuites(first: 100, after: {after}) {{ ...Suites }}"));
+        let suites =
+            suites.map(|after| format!("checkSuites(first: 100, after: {after}) {{ ...Suites }}"));
         let lists: String = contexts.chain(suites).collect();
         let commit = format!("... on Commit {{ oid committedDate {lists} }}");
         Ask::of_repo(self.repo, &format!("object(oid: \"{}\") {{ {commit} }}", self.sha), 14)
@@ -99,15 +104,20 @@ impl Reader {
         let (mut asks, mut places) = (Vec::new(), Vec::new());
         for draft in drafts {
             let (checks, workflows) = newest(&draft.contexts, &draft.suites);
-            let mut head = Head { checks, workflows, ..Head::unread(draft.sha, draft.committed_at) };
+            let mut head =
+                Head { checks, workflows, ..Head::unread(draft.sha, draft.committed_at) };
             if let Some(earlier) = draft.earlier {
                 recall_failures(&mut head, earlier);
             }
             let earlier = draft.earlier.filter(|head| head.complete);
-            let known: HashMap<_, _> = earlier.iter().flat_map(|it| it.failures()).map(|it| (it.id, it)).collect();
-            let nodes: HashMap<_, _> = draft.contexts.iter().map(|it| (it.database_id, &it.id)).collect();
+            let known: HashMap<_, _> =
+                earlier.iter().flat_map(|it| it.failures()).map(|it| (it.id, it)).collect();
+            let nodes: HashMap<_, _> =
+                draft.contexts.iter().map(|it| (it.database_id, &it.id)).collect();
             for (index, check) in head.checks.iter_mut().enumerate() {
-                let Some(failure) = check.failure.as_mut().filter(|it| it.id.is_some()) else { continue };
+                let Some(failure) = check.failure.as_mut().filter(|it| it.id.is_some()) else {
+                    continue;
+                };
                 if let Some(known) = known.get(&failure.id) {
                     **failure = (*known).clone();
                 } else if let Some(Some(node)) = nodes.get(&failure.id) {
@@ -161,7 +171,8 @@ impl Reader {
 
 /// GitHub may stop listing a failed copy once its job runs again.
 fn recall_failures(head: &mut Head, earlier: &Head) {
-    let failed = earlier.checks.iter().filter(|check| check.failed_before || check.outcome.failed());
+    let failed =
+        earlier.checks.iter().filter(|check| check.failed_before || check.outcome.failed());
     for old in failed {
         let workflow = earlier.workflow_of(old).map(|run| &run.name);
         let same = |new: &_| head.workflow_of(new).map(|run| &run.name) == workflow;

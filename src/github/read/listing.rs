@@ -42,7 +42,12 @@ type Fetched = Result<(ListingPage, Option<Error>), Error>;
 
 impl Reader {
     pub async fn listing(&self, repo: &Repo, earlier: &Paging) -> Result<Listing, Error> {
-        let guesses = join_all(earlier.0.iter().map(|after| async move { (after, self.page(repo, Some(after)).await) }));
+        let guesses = join_all(
+            earlier
+                .0
+                .iter()
+                .map(|after| async move { (after, self.page(repo, Some(after)).await) }),
+        );
         let (first, mut guesses) = tokio::join!(self.page(repo, None), guesses);
         let (mut page, mut error) = first?;
         let merges = page.merged.take().map(|merged| {
@@ -51,7 +56,8 @@ impl Reader {
             times
         });
         let (name, default_branch) = (page.name, page.tip);
-        let (mut open, mut glances, mut paging) = (page.open, Vec::<Glance>::new(), Paging::default());
+        let (mut open, mut glances, mut paging) =
+            (page.open, Vec::<Glance>::new(), Paging::default());
         loop {
             error = error.or_else(|| open.has_holes().then(Error::partial));
             let next = open.next();
@@ -63,8 +69,12 @@ impl Reader {
             }
             // A guess leaves no gap if it begins here, or holds the last PR so far and goes on.
             let last = glances.last().map(|pr| pr.number);
-            let overlaps = |page: &ListingPage| page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last);
-            let fits = |(began, page): &(&String, Fetched)| **began == after || matches!(page, Ok((page, _)) if overlaps(page));
+            let overlaps = |page: &ListingPage| {
+                page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last)
+            };
+            let fits = |(began, page): &(&String, Fetched)| {
+                **began == after || matches!(page, Ok((page, _)) if overlaps(page))
+            };
             let fetched = match guesses.iter().rposition(fits) {
                 Some(place) => guesses.remove(place).1,
                 None => self.page(repo, Some(&after)).await,
@@ -138,13 +148,19 @@ impl Reader {
                 literal(owner)
             );
             let found: Option<Owner> = self.api.ask_one(Ask::new(field, PAGE)).await.whole()?;
-            let unknown = || Error::new(Kind::NotFound, "there is no such user or organisation; check the name");
+            let unknown = || {
+                Error::new(Kind::NotFound, "there is no such user or organisation; check the name")
+            };
             let page = found.ok_or_else(unknown)?.repositories;
             if page.has_holes() {
                 return Err(Error::partial());
             }
             let next = page.next().map(|next| literal(&next)).filter(|next| *next != after);
-            repos.extend(page.into_items().filter(|it| !it.archived).map(|it| (it.name, it.open.total_count)));
+            repos.extend(
+                page.into_items()
+                    .filter(|it| !it.archived)
+                    .map(|it| (it.name, it.open.total_count)),
+            );
             match next {
                 Some(next) => after = next,
                 None => return Ok(repos),

@@ -27,13 +27,15 @@ impl Reader {
         let api = &self.api;
         let address = api.host.rest_url(&format!("/repos/{repo}/actions/jobs/{job_id}/logs"));
         let reply = api.read(Resource::Rest, &address, None).await?;
-        let Some(location) = reply.header("location").filter(|_| reply.status.is_redirection()) else {
+        let Some(location) = reply.header("location").filter(|_| reply.status.is_redirection())
+        else {
             let reply = missing(reply.status).map_or_else(|| api.accept(reply), Err)?;
             take(&reply.body);
             return Ok(());
         };
 
-        let failed = |why: String| Error::new(Kind::Unreachable, format!("the download failed: {why}"));
+        let failed =
+            |why: String| Error::new(Kind::Unreachable, format!("the download failed: {why}"));
         let mut url = api.host.api.join(location).ok();
         for _ in 0..MOST_REDIRECTS {
             let Some(here) = url.filter(is_private) else { break };
@@ -55,7 +57,12 @@ impl Reader {
     }
 
     /// The lines around one line of a log, or its end.
-    pub async fn excerpt(&self, repo: &Repo, job_id: u64, centre: Option<u64>) -> Result<LogExcerpt, Error> {
+    pub async fn excerpt(
+        &self,
+        repo: &Repo,
+        job_id: u64,
+        centre: Option<u64>,
+    ) -> Result<LogExcerpt, Error> {
         let last = centre.map_or(u64::MAX, |line| line.saturating_add(REACH));
         let (mut lines, mut count, mut line) = (VecDeque::new(), 0, Vec::new());
         let take = |bytes: &[u8]| {
@@ -63,7 +70,8 @@ impl Reader {
                 line.extend(&piece[..piece.len().min(LONGEST_LINE - line.len())]);
                 if piece.ends_with(b"\n") && count < last {
                     count += 1;
-                    let oldest = (lines.len() as u64 > 2 * REACH).then(|| lines.pop_front()).flatten();
+                    let oldest =
+                        (lines.len() as u64 > 2 * REACH).then(|| lines.pop_front()).flatten();
                     lines.push_back(std::mem::replace(&mut line, oldest.unwrap_or_default()));
                     line.clear();
                 }
@@ -73,7 +81,9 @@ impl Reader {
         self.download_log(repo, job_id, take).await?;
         let first_line = count + 1 - lines.len() as u64;
         lines.extend(Some(line).filter(|line| !line.is_empty() && count < last));
-        let shown = |line: &Vec<u8>| clean_line(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']));
+        let shown = |line: &Vec<u8>| {
+            clean_line(String::from_utf8_lossy(line).trim_end_matches(['\r', '\n']))
+        };
         Ok(LogExcerpt { first_line, lines: lines.iter().map(shown).collect() })
     }
 }

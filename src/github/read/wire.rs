@@ -32,7 +32,8 @@ impl<T> Page<T> {
     }
 
     pub fn has_holes(&self) -> bool {
-        let cut_off = self.page_info.as_ref().is_some_and(|it| it.has_next_page && it.end_cursor.is_none());
+        let cut_off =
+            self.page_info.as_ref().is_some_and(|it| it.has_next_page && it.end_cursor.is_none());
         cut_off || self.nodes.as_ref().is_none_or(|nodes| nodes.iter().any(Option::is_none))
     }
 

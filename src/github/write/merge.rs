@@ -40,8 +40,12 @@ pub(super) async fn plan(
          pr: pullRequest(number: {}) {{ id isMergeQueueEnabled isInMergeQueue }}",
         key.number
     );
-    let base = [WantedBranch { repo: key.repo.clone(), name: pr.base_branch.clone(), earlier: None }];
-    let (ways, mut base) = tokio::join!(reader.api.ask_one::<Ways>(Ask::of_repo(&key.repo, &fields, 1)), reader.branches(&base));
+    let base =
+        [WantedBranch { repo: key.repo.clone(), name: pr.base_branch.clone(), earlier: None }];
+    let (ways, mut base) = tokio::join!(
+        reader.api.ask_one::<Ways>(Ask::of_repo(&key.repo, &fields, 1)),
+        reader.branches(&base)
+    );
     let ways = ways.whole()?;
     if ways.pr.is_in_merge_queue {
         return Err(Done);
@@ -52,7 +56,9 @@ pub(super) async fn plan(
     check_green(&reader.needs, &pr.head, &required)?;
 
     let request = match pr.merge_status {
-        MergeStatus::Unknown => return Err(TryLater("GitHub has yet to say whether it can merge".into())),
+        MergeStatus::Unknown => {
+            return Err(TryLater("GitHub has yet to say whether it can merge".into()));
+        }
         MergeStatus::Dirty => return Err(Dropped("it conflicts with its base".into())),
         _ if ways.pr.is_merge_queue_enabled => Request::Mutation(format!(
             "enqueuePullRequest(input: {{pullRequestId: {}, expectedHeadOid: \"{head}\"}}) \
@@ -91,11 +97,14 @@ fn check_labels(needs: &Needs, pr: &PullRequest, wanted: &str) -> Result<(), Wri
 fn check_green(needs: &Needs, head: &Head, required: &[CheckName]) -> Result<(), WriteOutcome> {
     let checks = head.checks.iter().map(|check| (&check.name, check.outcome));
     // A workflow's checks say how it ended, but not that it has: later jobs have no check as yet.
-    let workflows = head.workflows.iter().filter(|run| run.hidden || run.outcome == Outcome::Unfinished);
+    let workflows =
+        head.workflows.iter().filter(|run| run.hidden || run.outcome == Outcome::Unfinished);
     let all = checks.chain(workflows.map(|run| (&run.name, run.outcome)));
-    let counted: Vec<_> = all.filter(|(name, _)| required.contains(name) || !(needs.muted)(name)).collect();
+    let counted: Vec<_> =
+        all.filter(|(name, _)| required.contains(name) || !(needs.muted)(name)).collect();
     let absent = required.iter().find(|name| head.checks.iter().all(|check| check.name != **name));
-    let red = counted.iter().find(|(_, outcome)| outcome.failed() || *outcome == Outcome::Cancelled);
+    let red =
+        counted.iter().find(|(_, outcome)| outcome.failed() || *outcome == Outcome::Cancelled);
     let unfinished = counted.iter().find(|(_, outcome)| !outcome.passed()).map(|(name, _)| *name);
     match (red, unfinished.or(absent)) {
         (Some((name, _)), _) => Err(Dropped(format!("{name} did not pass"))),

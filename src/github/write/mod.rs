@@ -89,14 +89,24 @@ impl Writer {
                 return Ok(refusal(error));
             }
             let attempts = pr.head.workflows.iter().map(|run| (run.run_id, run.attempt)).collect();
-            sent.unanswered.push(Unanswered { write: write.clone(), at: reader.clock.now(), attempts });
+            sent.unanswered.push(Unanswered {
+                write: write.clone(),
+                at: reader.clock.now(),
+                attempts,
+            });
             self.plan(reader, write, &read(reader, write).await?, sent.unanswered.last()).await?;
             return Ok(error.into());
         }
         Ok(Done)
     }
 
-    async fn plan(&self, reader: &Reader, write: &Write, pr: &PullRequest, earlier: Option<&Unanswered>) -> Plan {
+    async fn plan(
+        &self,
+        reader: &Reader,
+        write: &Write,
+        pr: &PullRequest,
+        earlier: Option<&Unanswered>,
+    ) -> Plan {
         let (key, head, moved) = (&write.pr, write.head, pr.head.sha != write.head);
         let path = format!("/repos/{}/pulls/{}", key.repo, key.number);
         match (&write.change, pr.state) {
@@ -106,7 +116,9 @@ impl Writer {
             (_, PrState::Merged) => Err(Dropped("it has been merged".into())),
             (_, PrState::Closed) => Err(Dropped("it has been closed".into())),
             _ if moved => Err(Dropped(format!("its head has moved to {:.7}", pr.head.sha))),
-            (Change::Close, _) => Ok(vec![Request::Rest(Method::PATCH, path, Some(json!({ "state": "closed" })))]),
+            (Change::Close, _) => {
+                Ok(vec![Request::Rest(Method::PATCH, path, Some(json!({ "state": "closed" })))])
+            }
             (Change::UpdateBranch, _) if pr.merge_status == MergeStatus::Dirty => {
                 Err(Dropped("it conflicts with its base".into()))
             }
@@ -114,14 +126,19 @@ impl Writer {
                 let body = json!({ "expected_head_sha": head });
                 Ok(vec![Request::Rest(Method::PUT, path + "/update-branch", Some(body))])
             }
-            (Change::Rerun { asked_at }, _) => plan_rerun(reader, write, pr, *asked_at, earlier).await,
-            (Change::Merge { label }, _) => merge::plan(reader, write, pr, label, self.merge_method).await,
+            (Change::Rerun { asked_at }, _) => {
+                plan_rerun(reader, write, pr, *asked_at, earlier).await
+            }
+            (Change::Merge { label }, _) => {
+                merge::plan(reader, write, pr, label, self.merge_method).await
+            }
         }
     }
 }
 
 async fn read(reader: &Reader, write: &Write) -> Result<PullRequest, WriteOutcome> {
-    let wanted = WantedPull { key: write.pr.clone(), mark: None, earlier: None, with_activity: false };
+    let wanted =
+        WantedPull { key: write.pr.clone(), mark: None, earlier: None, with_activity: false };
     match reader.pulls(&[wanted]).await.pop().unwrap_or_else(|| Err(Error::partial())) {
         Ok(Some(reading)) => reading.error.map_or(Ok(reading.pr), |error| Err(error.into())),
         Ok(None) => Err(Dropped("there is no such pull request".into())),
@@ -135,7 +152,8 @@ async fn send(reader: &Reader, request: Request) -> Result<(), Error> {
     match request {
         Request::Mutation(field) => api.mutate(&field).await,
         Request::Rest(method, path, body) => {
-            let reply = api.send(Resource::Rest, &method, &api.host.rest_url(&path), body.as_ref()).await?;
+            let reply =
+                api.send(Resource::Rest, &method, &api.host.rest_url(&path), body.as_ref()).await?;
             api.accept(reply).map(drop)
         }
     }
@@ -143,7 +161,8 @@ async fn send(reader: &Reader, request: Request) -> Result<(), Error> {
 
 /// A few refusals come of a race with something that will pass, and only their words say so.
 fn refusal(error: Error) -> WriteOutcome {
-    const PASSING: [&str; 4] = ["base branch was modified", "running", "in progress", "answered 401"];
+    const PASSING: [&str; 4] =
+        ["base branch was modified", "running", "in progress", "answered 401"];
     let said = error.message.to_lowercase();
     if error.kind == Kind::Paused || PASSING.iter().any(|words| said.contains(words)) {
         TryLater(error.message)
@@ -152,25 +171,47 @@ fn refusal(error: Error) -> WriteOutcome {
     }
 }
 
-async fn plan_rerun(reader: &Reader, write: &Write, pr: &PullRequest, asked_at: Time, earlier: Option<&Unanswered>) -> Plan {
+async fn plan_rerun(
+    reader: &Reader,
+    write: &Write,
+    pr: &PullRequest,
+    asked_at: Time,
+    earlier: Option<&Unanswered>,
+) -> Plan {
     let reruns = reader.reruns(&write.pr.repo, pr).await?;
-    let began_since = |id| reruns.iter().any(|it| it.run_id == id && it.created_at >= asked_at.trunc_subsecs(0));
-    let grew = |id, attempt| earlier.and_then(|it| it.attempts.get(&id)).is_some_and(|before| attempt > *before);
-    let (done, left): (Vec<_>, Vec<_>) =
-        pr.head.workflows.iter().partition(|run| began_since(run.run_id) || grew(run.run_id, run.attempt));
+    let began_since =
+        |id| reruns.iter().any(|it| it.run_id == id && it.created_at >= asked_at.trunc_subsecs(0));
+    let grew = |id, attempt| {
+        earlier.and_then(|it| it.attempts.get(&id)).is_some_and(|before| attempt > *before)
+    };
+    let (done, left): (Vec<_>, Vec<_>) = pr
+        .head
+        .workflows
+        .iter()
+        .partition(|run| began_since(run.run_id) || grew(run.run_id, run.attempt));
 
-    let red = pr.head.checks.iter().filter(|it| it.failure.is_some() && !(reader.needs.muted)(&it.name));
+    let red =
+        pr.head.checks.iter().filter(|it| it.failure.is_some() && !(reader.needs.muted)(&it.name));
     let red: Vec<_> = red.filter_map(|check| pr.head.workflow_of(check)).collect();
     let cancelled_whole = |run: &Workflow| run.hidden && run.outcome == Outcome::Cancelled;
-    let left: Vec<_> = left.into_iter().filter(|run| red.contains(run) || cancelled_whole(run)).collect();
+    let left: Vec<_> =
+        left.into_iter().filter(|run| red.contains(run) || cancelled_whole(run)).collect();
     if let Some(run) = left.iter().find(|run| run.outcome == Outcome::Unfinished) {
         return Err(TryLater(format!("{} is still running", run.name)));
     } else if left.is_empty() {
-        return Err(if done.is_empty() { Dropped("it has no failed job of Actions".into()) } else { Done });
+        return Err(if done.is_empty() {
+            Dropped("it has no failed job of Actions".into())
+        } else {
+            Done
+        });
     }
     let request = |run: &Workflow| {
         let verb = if run.hidden { "rerun" } else { "rerun-failed-jobs" };
-        Request::Rest(Method::POST, format!("/repos/{}/actions/runs/{}/{verb}", write.pr.repo, run.run_id), None)
+        Request::Rest(
+            Method::POST,
+            format!("/repos/{}/actions/runs/{}/{verb}", write.pr.repo, run.run_id),
+            None,
+        )
     };
     Ok(left.into_iter().map(request).collect())
 }
