@@ -32,19 +32,13 @@ impl<'a> Tick<'a> {
     /// What the attempt still waits for, if anything.
     fn wait_on_fix(&mut self, cause: &mut Cause) -> Option<CauseReason> {
         let fix = cause.fix_ref.clone().filter(|_| !cause.fixed_on_base);
-        if !cause.fixed_on_base {
-            let fix = fix.clone()?;
-            match self.index.branch(&fix).map(|fix| fix.state) {
+        if let Some(fix) = fix.clone() {
+            match self.index.pr(&fix).map(|fix| fix.state) {
                 Some(PrState::Merged) => {}
                 Some(PrState::Closed) => return None,
                 // Merged is final, so a fix that has since dropped out of the facts has still landed.
                 None if self.policy.extended_rules && cause.rerun_at.is_some() => {}
-                _ => {
-                    return Some(CauseReason::WaitsForFix {
-                        fix,
-                        until: cause.wait_ends(self.policy),
-                    });
-                }
+                _ => return Some(CauseReason::WaitsForFix { fix, until: cause.wait_ends(self.policy) }),
             }
         }
         match cause.rerun_at {

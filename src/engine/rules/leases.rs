@@ -120,7 +120,7 @@ impl Tick<'_> {
 
 impl Lease {
     fn note_head(&mut self, head: Sha) {
-        if !self.seen_heads.contains(&head) {
+        if head != self.last_seen_head && !self.seen_heads.contains(&head) {
             self.seen_heads.push(head);
         }
         self.last_seen_head = head;

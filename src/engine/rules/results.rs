@@ -62,7 +62,7 @@ impl Tick<'_> {
 
     fn take_cause_result(&mut self, key: &CauseKey, result: &FixerResult) {
         let ruling =
-            rule_on_cause(result, result.fix_ref.as_ref().and_then(|fix| self.index.branch(fix)));
+            rule_on_cause(result, result.fix_ref.as_ref().and_then(|fix| self.index.pr(fix)));
         self.note_ruling(result, ruling);
         let Some(cause) = self.causes.get_mut(key) else { return };
         cause.attempts = cause.attempts.saturating_add(1);
@@ -111,7 +111,7 @@ fn rule_on_pr(result: &FixerResult, lease: &Lease, branch: Option<Branch>) -> Ru
     }
 }
 
-fn rule_on_cause(result: &FixerResult, fix: Option<Branch>) -> Ruling {
+fn rule_on_cause(result: &FixerResult, fix: Option<&Pr>) -> Ruling {
     require_substance(result.kind)?;
     let fix_exists = fix.zip(result.fix_head).is_some_and(|(fix, head)| {
         fix.state == PrState::Merged || (fix.state == PrState::Open && fix.head_sha == head)
