@@ -99,7 +99,7 @@ impl Facts {
 }
 
 /// A pull request at one head.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pr {
     pub pr: PrKey,
     pub head_sha: Sha,
@@ -277,7 +277,7 @@ pub enum WriteKind {
 }
 
 /// Something that a PR waits on. A change in any of them is worth a new try.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlockerRef {
     #[serde(rename = "ref")]
     pub name: CompactString,
@@ -287,7 +287,7 @@ pub struct BlockerRef {
 }
 
 /// A move of a PR's branch, as GitHub recorded it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RefUpdate {
     pub before_sha: Sha,
     pub after_sha: Sha,
@@ -303,7 +303,7 @@ pub enum RefUpdateKind {
 }
 
 /// An attempt of a workflow run; `created_at` is the start of the attempt.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RerunRun {
     pub run_id: u64,
     pub head_sha: Sha,
@@ -318,7 +318,7 @@ pub struct Member {
 }
 
 /// A change-control PR that carries evidence for its members at given heads.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Companion {
     pub pr: PrKey,
     pub head_sha: Sha,
@@ -333,14 +333,14 @@ pub struct Companion {
     pub rerun_runs: Vec<RerunRun>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RebuildAck {
     pub key: RebuildKey,
     pub run_id: CompactString,
 }
 
 /// Whether any process of a lease still lives.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Probe {
     pub lease_id: LeaseId,
     pub group_alive: bool,
@@ -351,7 +351,7 @@ pub struct Probe {
 }
 
 /// What a fixer says that it did. The engine believes only what GitHub confirms.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FixerResult {
     pub lease_id: LeaseId,
     #[serde(rename = "pr")]
@@ -410,7 +410,7 @@ pub enum ResultKind {
     Unparseable,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PushEvidence {
     #[serde(rename = "ref")]
     pub branch: String,
@@ -439,7 +439,7 @@ pub enum BlockerKind {
 }
 
 /// A CLAIM on a cause, by its key or else by one of its checks.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CauseOwner {
     pub lane: CompactString,
     pub repo: Repo,
@@ -449,14 +449,14 @@ pub struct CauseOwner {
     pub check: Option<CheckName>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CauseRelease {
     pub cause: CauseKey,
     pub at: Time,
 }
 
 /// The ledger's memory that a park was escalated.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CauseEscalation {
     pub cause: CauseKey,
     pub at: Time,
@@ -464,14 +464,14 @@ pub struct CauseEscalation {
 }
 
 /// A person's acceptance of a head that no fixer vouched for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PrRelease {
     pub pr: PrKey,
     pub at: Time,
 }
 
 /// What fails on a repo's base branch.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BaseRedChecks {
     pub repo: Repo,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -24,7 +24,7 @@ macro_rules! pattern {
 /// There is none when the text says nothing.
 pub fn signature(check: &str, text: &str) -> Option<Signature> {
     let lines = text.split(ends_line).map(|line| line.trim_matches(is_space));
-    let text = lines.filter(|line| !line.is_empty() && !is_exit_notice(line)).join(" ");
+    let text = spaced(lines.filter(|line| !is_exit_notice(line)), text.len());
     let timestamp =
         pattern!(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?");
     let text = replace(&text, timestamp, |_, _, _| Some("<ts>"));
@@ -36,13 +36,21 @@ pub fn signature(check: &str, text: &str) -> Option<Signature> {
     let text = replace(&text, pattern!(r"\[[^\[\]]*\]|\d+"), |_, found, _| {
         Some(if found.starts_with('[') { "[<ids>]" } else { "<n>" })
     });
-    let text = text.split(is_space).filter(|word| !word.is_empty()).join(" ");
+    let text = spaced(text.split(is_space), text.len());
     let end = text.char_indices().nth(SIGNED_LENGTH).map_or(text.len(), |(at, _)| at);
     (end > 0).then(|| {
         let hash = Sha256::new().chain_update(check).chain_update("\n").chain_update(&text[..end]);
         let digest = hash.finalize();
         Signature(std::array::from_fn(|index| digest[index]))
     })
+}
+
+/// Joins the parts that are not empty with single spaces.
+fn spaced<'t>(parts: impl Iterator<Item = &'t str>, room: usize) -> String {
+    let mut text = String::with_capacity(room + 1);
+    parts.filter(|part| !part.is_empty()).for_each(|part| text.extend([part, " "]));
+    text.pop();
+    text
 }
 
 /// Replaces the matches for which `mask`, shown the text before, the match and the text after,
@@ -55,6 +63,7 @@ fn replace<'t>(
     let (mut masked, mut copied) = (String::new(), 0);
     for found in pattern.find_iter(text) {
         if let Some(mask) = mask(&text[..found.start()], found.as_str(), &text[found.end()..]) {
+            masked.reserve(text.len() - copied);
             masked.extend([&text[copied..found.start()], mask]);
             copied = found.end();
         }

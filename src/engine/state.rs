@@ -16,7 +16,7 @@ pub type Fingerprint = CompactString;
 /// A hash of a companion's target repo and members.
 pub type RebuildKey = CompactString;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
     pub last_tick: u64,
@@ -69,7 +69,7 @@ impl State {
 }
 
 /// One fixer's exclusive, timed right to a subject.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lease {
     #[serde(rename = "pr")]
     pub subject: Subject,
@@ -151,7 +151,7 @@ pub enum OutcomeReason {
 }
 
 /// What has been tried on a PR.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PrRecord {
     pub pr: PrKey,
     pub outcome: Option<Outcome>,
@@ -203,14 +203,14 @@ impl PrRecord {
 }
 
 /// A head that a fixer left without a verified result. It is not merged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UnverifiedHead {
     pub head_sha: Sha,
     pub since: Time,
 }
 
 /// A cluster that the engine has adopted: one key, one fixer, one budget.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Cause {
     pub key: CauseKey,
     pub repo: Repo,
@@ -295,7 +295,7 @@ impl Cause {
 }
 
 /// A check and the way it fails.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pair {
     pub check: CheckName,
     pub signature: Signature,
@@ -304,7 +304,7 @@ pub struct Pair {
 }
 
 /// A request for a new companion.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Rebuild {
     pub key: RebuildKey,
     pub target_repo: Repo,
@@ -330,14 +330,14 @@ pub enum RebuildStatus {
 }
 
 /// A PR that was left out of a rebuilt companion, and is owed one of its own.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Uncovered {
     pub pr: PrKey,
     pub target_repo: Repo,
 }
 
 /// A rerun that a PR is owed once its companion has merged.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct EligibilityRerun {
     pub pr: PrKey,
     pub companion: PrKey,

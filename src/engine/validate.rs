@@ -114,9 +114,13 @@ impl State {
         each(leases, "lease_id", ZERO, |lease| lease.lease_id.0 > 0)?;
         each(leases, "seen_heads", EMPTY, |lease| !lease.seen_heads.is_empty())?;
         let causes = ("state.causes", &*self.causes);
-each(causes, "members", EMPTY, |cause| !cause.members.is_empty())?;
-each(causes, "repo", "must be the repo that the key names", |cause| cause.repo == cause.key.repo)?;
-each(causes, "fix_ref", "a submitted fix needs one", |cause| cause.outcome != Some(Outcome::CauseFixSubmitted) || cause.fix_ref.is_some())?;
+        each(causes, "members", EMPTY, |cause| !cause.members.is_empty())?;
+        each(causes, "repo", "must be the repo that the key names", |cause| {
+            cause.repo == cause.key.repo
+        })?;
+        each(causes, "fix_ref", "a submitted fix needs one", |cause| {
+            cause.outcome != Some(Outcome::CauseFixSubmitted) || cause.fix_ref.is_some()
+        })?;
         let rebuilds = ("state.rebuilds", &*self.rebuilds);
         each(rebuilds, "key", NO_KEY, |rebuild| is_rebuild_key(&rebuild.key))?;
         each(rebuilds, "members", EMPTY, |rebuild| !rebuild.members.is_empty())?;

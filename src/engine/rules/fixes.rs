@@ -38,7 +38,12 @@ impl<'a> Tick<'a> {
                 Some(PrState::Closed) => return None,
                 // Merged is final, so a fix that has since dropped out of the facts has still landed.
                 None if self.policy.extended_rules && cause.rerun_at.is_some() => {}
-                _ => return Some(CauseReason::WaitsForFix { fix, until: cause.wait_ends(self.policy) }),
+                _ => {
+                    return Some(CauseReason::WaitsForFix {
+                        fix,
+                        until: cause.wait_ends(self.policy),
+                    });
+                }
             }
         }
         match cause.rerun_at {
