@@ -47,6 +47,11 @@ pub fn run(Args { names, all, host, reason, ledger }: Args) -> Result<(), Failur
             ));
         }
     }
+    if let (Command::HostGone { host, .. }, Ok((_, controller))) = (&command, desk.controller())
+        && !controller.runs.values().any(|run| run.host == host.trim())
+    {
+        tell(format!("{} knows of no fixer on {host}; check the name.", controller.name));
+    }
     Ok(())
 }
 

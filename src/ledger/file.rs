@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use bstr::ByteSlice;
+
 use super::{Compose, Ledger, LedgerError, LedgerStore, Seen};
 use crate::clock::Clock;
 use crate::home::Home;
@@ -210,14 +212,14 @@ impl Reading {
         while text.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             self.length += line.len() as u64;
             self.checksum.update(&line);
-            self.whole.push_line(&String::from_utf8_lossy(&line));
+            self.whole.push_line(&line.to_str_lossy());
             line.clear();
         }
         let shown = self.ledger.line_count() - usize::from(!self.tail.is_empty());
         if shown != self.whole.line_count() || line != self.tail {
             let mut ledger = self.whole.clone();
             if !line.is_empty() {
-                ledger.push_line(&String::from_utf8_lossy(&line));
+                ledger.push_line(&line.to_str_lossy());
             }
             (self.ledger, self.tail) = (Arc::new(ledger), line);
         }

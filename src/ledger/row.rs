@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use chrono::{DateTime, SecondsFormat};
+use itertools::Itertools;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::engine::Time;
@@ -38,7 +39,8 @@ const KINDS: [(Kind, &str); 9] = [
 
 impl Kind {
     fn of(cell: &str) -> Self {
-        let known = KINDS.iter().find(|(_, word)| word.eq_ignore_ascii_case(cell.trim()));
+        let cell = cell.trim();
+        let known = KINDS.iter().find(|(_, word)| word.eq_ignore_ascii_case(cell));
         known.map_or(Self::Other, |&(kind, _)| kind)
     }
 }
@@ -67,13 +69,15 @@ impl Row {
         self.text.split('|').nth(1).unwrap_or_default().trim().to_ascii_uppercase()
     }
 
+    /// Reading a long ledger is mostly this, and `memchr` is much faster at it than `split`.
     fn cells(&self) -> impl Iterator<Item = &str> {
-        self.text.split('|').skip(2).map(str::trim)
+        let bars = memchr::memchr_iter(b'|', self.text.as_bytes()).chain([self.text.len()]);
+        bars.skip(1).tuple_windows().map(|(bar, end)| &self.text[bar + 1..end])
     }
 
     /// Keys and values in the order written, repeated keys included.
     pub fn fields(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.cells().filter_map(as_field)
+        self.cells().map(str::trim).filter_map(as_field)
     }
 
     /// The first value of a key, unless it is empty.
@@ -85,16 +89,18 @@ impl Row {
     /// `field` for several keys, in one pass over the text.
     pub(super) fn pick<const N: usize>(&self, keys: [&str; N]) -> [Option<&str>; N] {
         let mut values = [None; N];
-        for (key, value) in self.fields() {
+        for cell in self.cells() {
+            let Some(equals) = cell.bytes().position(|byte| byte == b'=') else { continue };
+            let key = cell[..equals].trim();
             if let Some(slot) = keys.iter().position(|wanted| wanted.eq_ignore_ascii_case(key)) {
-                values[slot].get_or_insert(value);
+                values[slot].get_or_insert(cell[equals + 1..].trim());
             }
         }
         values.map(|value| value.filter(|value| !value.is_empty()))
     }
 
     pub fn free_text(&self) -> impl Iterator<Item = &str> {
-        self.cells().filter(|cell| !cell.is_empty() && as_field(cell).is_none())
+        self.cells().map(str::trim).filter(|cell| !cell.is_empty() && as_field(cell).is_none())
     }
 
     /// The repos, PRs or cause that it names, or else the row that it answers.
@@ -116,7 +122,7 @@ impl Row {
 
     /// Its `reason=`, or else its free text.
     pub fn words(&self) -> String {
-        let free_text = || self.free_text().collect::<Vec<_>>().join("; ");
+        let free_text = || self.free_text().join("; ");
         self.field("reason").map_or_else(free_text, String::from)
     }
 }

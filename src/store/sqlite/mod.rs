@@ -1,20 +1,20 @@
 //! The embedded store: one SQLite file, and a file lock for the lead.
 
 pub(super) mod connect;
+mod leader;
 
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use chrono::Utc;
 use rusqlite::TransactionBehavior::Immediate;
 use rusqlite::{Connection, OptionalExtension, Transaction, params};
 
 use super::history::{self, WATCHED_SERIES};
 use super::packed::{self, Latest};
-use super::{Lead, Leader, Result, Series, Store, StoreError};
+use super::{Lead, Result, Series, Store, StoreError};
 use crate::engine::Time;
 use crate::picture::Picture;
 use connect::{Error, connect, pending};
@@ -115,23 +115,7 @@ impl Database {
 
 impl Store for SqliteStore {
     fn lead(&self, name: &str, _patience: Duration) -> Result<Lead> {
-        let path = &self.database.path;
-        // Within a transaction, so that whoever finds the lock taken also finds its holder's name.
-        self.database.write(|db| {
-            let lock = File::create(path.with_extension("lock"))?;
-            if let Err(refusal) = lock.try_lock() {
-                let TryLockError::WouldBlock = refusal else {
-                    return Err(Error::Io(refusal.into()));
-                };
-                return Ok(db.query_row("SELECT name, since FROM leader", [], |row| {
-                    Ok(Lead::HeldBy { name: row.get(0)?, since: history::time(row.get(1)?) })
-                })?);
-            }
-            let take = "UPDATE leader SET epoch = epoch + 1, name = ?, since = ? RETURNING epoch";
-            let epoch =
-                db.query_row(take, params![name, Utc::now().timestamp_micros()], |row| row.get(0))?;
-            Ok(Lead::Taken(Box::new(SqliteLeader { database: Database::new(path), lock, epoch })))
-        })
+        leader::bid(&self.database, name)
     }
 
     fn latest(&self) -> Result<Option<Arc<Picture>>> {
@@ -217,55 +201,4 @@ impl Store for SqliteStore {
 
 fn state(db: &Connection) -> rusqlite::Result<Option<Vec<u8>>> {
     db.query_row("SELECT document FROM state", [], |row| row.get(0))
-}
-
-struct SqliteLeader {
-    database: Database,
-    lock: File,
-    epoch: i64,
-}
-
-impl SqliteLeader {
-    /// The lock alone is no fence: its file can be deleted, and so can the store.
-    fn fenced<T>(&self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
-        self.database.write(|db| {
-            let (epoch, name): (i64, String) =
-                db.query_row("SELECT epoch, name FROM leader", [], |row| row.try_into())?;
-            Ok(match epoch {
-                _ if epoch == self.epoch => Ok(work(db)?),
-                _ if epoch > self.epoch => Err(StoreError::Deposed(name)),
-                _ => Err(StoreError::replaced(self.database.path.display())),
-            })
-        })?
-    }
-}
-
-impl Leader for SqliteLeader {
-    fn load_bytes(&self) -> Result<Option<Vec<u8>>> {
-        self.fenced(|db| state(db))
-    }
-
-    fn commit_bytes(&self, state: &[u8]) -> Result<()> {
-        self.fenced(|db| db.execute("UPDATE state SET document = ?", [state]).map(drop))
-    }
-
-    fn publish(&self, picture: &Picture) -> Result<()> {
-        let values = params![packed::new_edition(), packed::pack(picture)?];
-        self.fenced(|db| {
-            db.execute("UPDATE latest SET edition = ?, picture = ?", values)?;
-            db.execute("UPDATE leader SET pulse = NULL", []).map(drop)
-        })
-    }
-
-    fn heartbeat(&self, picture: &Picture) -> Result<()> {
-        let pulse = packed::pulse(picture)?;
-        self.fenced(|db| db.execute("UPDATE leader SET pulse = ?", [pulse]).map(drop))
-    }
-}
-
-impl Drop for SqliteLeader {
-    /// Closing would not free the lock while a child that is being started shares the file.
-    fn drop(&mut self) {
-        self.lock.unlock().ok();
-    }
 }

@@ -45,7 +45,7 @@ fn a_leader_whose_lock_file_was_deleted_is_fenced_off() {
 }
 
 #[test]
-fn a_leader_does_not_commit_into_a_store_that_was_deleted() {
+fn a_store_that_was_deleted_is_not_silently_started_anew() {
     let site = Site::embedded().unwrap();
     let leader = lead(&site.open(), "ci-1");
     leader.commit(&1).unwrap();
@@ -53,6 +53,12 @@ fn a_leader_does_not_commit_into_a_store_that_was_deleted() {
         fs::remove_file(site.sandbox.home().join(name)).unwrap();
     }
     assert!(leader.commit(&2).unwrap_err().to_string().contains("deleted or replaced"));
+    drop(leader);
+
+    let refusal = site.open().store.lead("ci-1", PATIENCE).err().unwrap().to_string();
+    assert!(refusal.contains("has lost the controller's state"), "{refusal}");
+    fs::remove_file(site.sandbox.home().join("redwatch.lock")).unwrap();
+    assert_eq!(lead(&site.open(), "ci-1").load::<u32>(), Ok(None));
 }
 
 #[test]

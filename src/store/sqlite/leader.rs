@@ -1,0 +1,100 @@
+//! The lead of an embedded store: a lock on a file beside it, which ends with its process.
+
+use std::fs::{File, TryLockError};
+use std::io;
+
+use chrono::Utc;
+use rusqlite::{Transaction, params};
+
+use super::{Database, state};
+use crate::picture::Picture;
+use crate::store::{Lead, Leader, Result, StoreError, history, packed};
+
+pub(super) fn bid(database: &Database, name: &str) -> Result<Lead> {
+    let lock_path = database.path.with_extension("lock");
+    // Within a transaction, so that whoever finds the lock taken also finds its holder's name.
+    database.write(|db| {
+        let lock = File::options().append(true).create(true).open(&lock_path)?;
+        let (last, holder, since): (i64, _, _) =
+            db.query_row("SELECT epoch, name, since FROM leader", [], |row| row.try_into())?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                return Ok(Ok(Lead::HeldBy { name: holder, since: history::time(since) }));
+            }
+            locked => locked.map_err(io::Error::from)?,
+        }
+        let leader =
+            SqliteLeader { database: Database::new(&database.path), lock, epoch: last + 1 };
+        if last == 0 && leader.has_committed() {
+            return Ok(Err(StoreError::Unusable(format!(
+                "the store {} has lost the controller's state; put it back, or stop all fixers and \
+                 delete {} to start anew",
+                database.path.display(),
+                lock_path.display()
+            ))));
+        }
+        let values = params![leader.epoch, name, Utc::now().timestamp_micros()];
+        db.execute("UPDATE leader SET epoch = ?, name = ?, since = ?", values)?;
+        Ok(Ok(Lead::Taken(Box::new(leader))))
+    })?
+}
+
+struct SqliteLeader {
+    database: Database,
+    lock: File,
+    epoch: i64,
+}
+
+impl SqliteLeader {
+    /// The lock file is empty until the first commit, and so tells a lost store from a new one.
+    fn has_committed(&self) -> bool {
+        self.lock.metadata().is_ok_and(|meta| meta.len() > 0)
+    }
+
+    /// The lock alone is no fence: its file can be deleted, and so can the store.
+    fn fenced<T>(&self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
+        self.database.write(|db| {
+            let (epoch, name): (i64, String) =
+                db.query_row("SELECT epoch, name FROM leader", [], |row| row.try_into())?;
+            Ok(match epoch {
+                _ if epoch == self.epoch => Ok(work(db)?),
+                _ if epoch > self.epoch => Err(StoreError::Deposed(name)),
+                _ => Err(StoreError::replaced(self.database.path.display())),
+            })
+        })?
+    }
+}
+
+impl Leader for SqliteLeader {
+    fn load_bytes(&self) -> Result<Option<Vec<u8>>> {
+        self.fenced(|db| state(db))
+    }
+
+    fn commit_bytes(&self, state: &[u8]) -> Result<()> {
+        self.fenced(|db| db.execute("UPDATE state SET document = ?", [state]))?;
+        if !self.has_committed() {
+            self.lock.set_len(1).ok();
+        }
+        Ok(())
+    }
+
+    fn publish(&self, picture: &Picture) -> Result<()> {
+        let values = params![packed::new_edition(), packed::pack(picture)?];
+        self.fenced(|db| {
+            db.execute("UPDATE latest SET edition = ?, picture = ?", values)?;
+            db.execute("UPDATE leader SET pulse = NULL", []).map(drop)
+        })
+    }
+
+    fn heartbeat(&self, picture: &Picture) -> Result<()> {
+        let pulse = packed::pulse(picture)?;
+        self.fenced(|db| db.execute("UPDATE leader SET pulse = ?", [pulse]).map(drop))
+    }
+}
+
+impl Drop for SqliteLeader {
+    /// Closing would not free the lock while a child that is being started shares the file.
+    fn drop(&mut self) {
+        self.lock.unlock().ok();
+    }
+}
