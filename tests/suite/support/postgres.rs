@@ -35,7 +35,7 @@ impl Postgres {
             assert_ne!(wish, "require", "PostgreSQL's initdb was not found");
             let test = std::thread::current().name().unwrap_or("a test").to_owned();
             // Written directly, since the harness hides what a passing test prints.
-            writeln!(std::io::stderr(), "left out, for want of PostgreSQL: {test}").unwrap();
+            writeln!(std::io::stderr(), "left out, for want of PostgreSQL: {test}").ok();
             return None;
         };
         // Below the ports that the system hands out, so that it is still free after a restart.
