@@ -60,6 +60,9 @@ impl Desk {
             LedgerError::Refused(Refusal::Claimed { .. }) => {
                 io::Error::other(format!("{error}; ask them, or pass --take-over")).into()
             }
+            LedgerError::Unavailable(why) => {
+                io::Error::other(format!("nothing was written: {why}")).into()
+            }
             _ => error.into(),
         })?;
         rows.iter().try_for_each(|row| writeln!(io::stdout(), "{}", row.id()))?;

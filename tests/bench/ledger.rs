@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::hint::black_box;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
@@ -10,6 +11,9 @@ use redwatch::engine::{Facts, Time};
 use redwatch::home::Home;
 use redwatch::ledger::{Command, FileLedger, Lane, LedgerStore, Target, stamp_text};
 
+use redwatch::store::Stores;
+
+use crate::support::postgres::Postgres;
 use crate::support::sandbox::Sandbox;
 
 const SIZES: [usize; 3] = [5_000, 50_000, 500_000];
@@ -24,6 +28,28 @@ pub fn run() {
     }
 }
 
+/// How soon a HOLD reaches twenty consoles that each look every 50 ms, on a ledger in PostgreSQL.
+pub fn team() {
+    let Some(server) = Postgres::start() else { return };
+    let (sandbox, lane) = (Sandbox::default(), Lane::new("bench"));
+    sandbox.write("ledger.md", history(SIZES[0], Utc::now()));
+    sandbox.ok(&["store", "copy", "local", &server.url()]);
+    let open = || Stores::team(&server.url(), &Home::at(sandbox.home())).unwrap().ledger;
+    let (writer, consoles) = (open(), [(); 20].map(|()| open()));
+    let hold_until_seen_by = |consoles: &[Arc<dyn LedgerStore>]| {
+        let line = writer.write(&lane, &hold()).unwrap()[0].line;
+        while consoles.iter().filter(|it| it.read().unwrap().line_count() < line).count() > 0 {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    };
+    let [none, all] = [0, 20].map(|count| median(21, || hold_until_seen_by(&consoles[..count])));
+    println!("A HOLD is committed in {none:.1?}, and on 20 consoles in {all:.1?}.");
+}
+
+fn hold() -> Command {
+    Command::Hold { targets: vec![Target::ALL], length: None, reason: "bench".into() }
+}
+
 fn measure(rows: usize) -> Vec<(&'static str, Duration)> {
     let (sandbox, now, lane) = (Sandbox::default(), Utc::now(), Lane::new("bench"));
     let path = sandbox.write("ledger.md", history(rows, now));
@@ -31,7 +57,7 @@ fn measure(rows: usize) -> Vec<(&'static str, Duration)> {
     let (reader, writer) = (open(), open());
     let ledger = reader.read().unwrap();
     assert_eq!((ledger.len(), ledger.standing(now).problem_count), (rows, 0));
-    let hold = Command::Hold { targets: vec![Target::ALL], length: None, reason: "bench".into() };
+    let hold = hold();
     let preview = || ledger.with(&hold.draft(&ledger, &lane, now).unwrap()).standing(now);
     let write_and_follow = || (writer.write(&lane, &hold).unwrap(), reader.read().unwrap());
     vec![

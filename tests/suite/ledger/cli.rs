@@ -8,7 +8,7 @@ use redwatch::picture::{ControllerReport, Picture};
 use redwatch::store::{Lead, Stores};
 
 use super::*;
-use crate::support::sandbox::Sandbox;
+use crate::support::sandbox::{Sandbox, fixture};
 
 fn listing(sandbox: &Sandbox) -> Value {
     serde_json::from_str(&sandbox.ok(&["ledger", "--json"])).unwrap()
@@ -150,4 +150,18 @@ fn a_row_that_does_not_fit_on_the_disk_leaves_no_trace() {
         (output.status.code(), output.stdout, sandbox.read("ledger.md")),
         (Some(1), vec![], before)
     );
+}
+
+#[test]
+fn the_sample_ledger_fits_the_sample_facts() {
+    let read = |name| std::fs::read_to_string(fixture(name)).unwrap();
+    let before: Facts = serde_json::from_str(&read("facts.json")).unwrap();
+    let ledger = Ledger::parse(&read("ledger.md"));
+    let after = applied(&ledger, before.clone());
+    assert_eq!(
+        steering(&after),
+        ["acme/api#3312 [Owned]", "acme/api#3333 [Draft]", "acme/web#885 [Hold]"]
+    );
+    assert_eq!(after.cause_escalations, before.cause_escalations);
+    assert_eq!(ledger.standing(after.observed_at).problems, []);
 }
