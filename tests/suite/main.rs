@@ -1,5 +1,6 @@
 //! All tests, in one binary so that they link once.
 
+mod engine;
 mod evidence;
 mod ledger;
 mod store;

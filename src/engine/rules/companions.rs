@@ -141,8 +141,12 @@ impl<'a> Tick<'a> {
 
     /// The verdict on a companion that matches its members.
     fn land(&mut self, companion: &Companion) -> Verdict {
+        let in_flux = self.policy.extended_rules
+            && self
+                .lease_on(&companion.pr)
+                .is_some_and(|lease| !self.vouches_for_last_head(&companion.pr, lease));
         match companion.ci {
-            Ci::Green if self.is_unverified(&companion.pr) => Verdict::Wait,
+            Ci::Green if in_flux || self.is_unverified(&companion.pr) => Verdict::Wait,
             Ci::Green => {
                 let merge =
                     Action::Merge { subject: companion.pr.clone(), head_sha: companion.head_sha };

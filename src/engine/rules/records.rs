@@ -52,12 +52,17 @@ impl Tick<'_> {
         true
     }
 
-    /// Marks the head that an ending lease leaves behind, unless a verified fix names it.
+    /// Whether the head that a lease last saw is the one it was given, or one that a verified fix names.
+    pub(super) fn vouches_for_last_head(&self, pr: &PrKey, lease: &Lease) -> bool {
+        let verified = self.records.get(pr).and_then(|record| record.awaiting_head);
+        lease.last_seen_head == lease.dispatch_head || verified == Some(lease.last_seen_head)
+    }
+
+    /// Marks any other head that an ending lease leaves behind.
     pub(super) fn distrust_last_head(&mut self, pr: &PrKey, lease: &Lease) {
-        let (head_sha, since) = (lease.last_seen_head, self.now);
-        let record = self.record_mut(pr);
-        if head_sha != lease.dispatch_head && record.awaiting_head != Some(head_sha) {
-            record.unverified = Some(UnverifiedHead { head_sha, since });
+        if !self.vouches_for_last_head(pr, lease) {
+            let mark = UnverifiedHead { head_sha: lease.last_seen_head, since: self.now };
+            self.record_mut(pr).unverified = Some(mark);
         }
     }
 

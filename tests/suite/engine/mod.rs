@@ -1,0 +1,18 @@
+//! The engine: a scenario for each rule, then seeded walks and an exhaustive search.
+
+mod causes;
+mod clusters;
+mod command;
+mod companions;
+mod extended;
+mod facts;
+mod further_facts;
+mod hashes;
+mod invariants;
+mod leases;
+mod model;
+mod proof;
+mod prs;
+mod results;
+mod scene;
+mod upkeep;

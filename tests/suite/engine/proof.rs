@@ -1,0 +1,115 @@
+//! The invariants under every short history of a small fleet, and under long random ones.
+//! `REDWATCH_MODEL_DEPTH` and `REDWATCH_WALKS` make the search go further.
+
+use std::collections::HashSet;
+
+use redwatch::engine::*;
+
+use super::invariants::shuffled;
+use super::model::{CRASHES, Crash, Deed, Event, Look, Model};
+use super::scene::*;
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().expect("a number"))
+}
+
+/// Tries every event, with a crash at every point of the tick that follows, breadth first, so that
+/// a failure comes with a shortest history.
+fn search(scene: Scene) {
+    let extended = scene.facts.policy.extended_rules;
+    let depth = setting("REDWATCH_MODEL_DEPTH", 3);
+    let mut seen = HashSet::new();
+    let mut frontier = vec![(Model::new(scene), Vec::<(Event, Crash)>::new())];
+    for step in 1..=depth {
+        for (model, history) in std::mem::take(&mut frontier) {
+            if extended && let Err(rule) = model.clone().settles(Deed::Fixes) {
+                panic!("broken: {rule}, after {history:?}");
+            }
+            // The last PR starts outside the cluster, and the first inside it.
+            for event in model.events(&[1, 4], &[Look::Green, Look::Shared]) {
+                let broken = |rule| format!("broken: {rule}, on {event:?} after {history:?}");
+                let mut before = model.clone();
+                before.apply(&event);
+                let decision = before.decide().map_err(broken).unwrap();
+                for crash in CRASHES {
+                    let mut after = before.clone();
+                    after.carry_out(&decision, crash).map_err(broken).unwrap();
+                    if seen.insert(after.identity()) && step < depth {
+                        frontier.push((after, [&history[..], &[(event.clone(), crash)]].concat()));
+                    }
+                }
+            }
+        }
+    }
+    println!("{} states within {depth} events", seen.len());
+    assert!(seen.len() > 100);
+}
+
+/// One attempt, one rung and two fixers, so that every limit is within a few events.
+fn small(extended: bool) -> Scene {
+    let mut scene = Scene::with_rules(extended);
+    let policy = &mut scene.facts.policy;
+    (policy.cause_attempt_budget, policy.cause_spawn_failure_budget, policy.max_workers) =
+        (1, 1, 2);
+    policy.engine_ladder.truncate(1);
+    scene
+}
+
+#[test]
+fn every_short_history_of_a_working_cause_keeps_the_invariants() {
+    search(small(true).with_working_cause());
+}
+
+#[test]
+fn every_short_history_of_an_open_fix_for_a_broken_base_keeps_the_invariants() {
+    let mut scene = small(true);
+    scene.base_fails(&[(UNIT, BOOM)]);
+    search(scene.with_open_fix());
+}
+
+#[test]
+fn every_short_history_of_a_working_pr_keeps_the_invariants() {
+    search(small(true).with_working_pr());
+}
+
+#[test]
+fn every_short_history_without_the_extended_rules_keeps_the_invariants() {
+    search(small(false).with_working_cause());
+}
+
+fn walk(seed: u64) -> Result<(), &'static str> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let extended = seed % 4 > 0;
+    let mut scene = Scene::with_rules(extended).with_cluster();
+    scene.pr(7).collaborator = true;
+    let policy = &mut scene.facts.policy;
+    (policy.max_workers, policy.max_workers_per_repo) = (random.u32(1..6), random.u32(1..5));
+    (policy.cluster_min_members, policy.cause_attempt_budget) =
+        (random.u32(2..4), random.u32(1..3));
+    policy.max_cause_workers_per_repo = random.u32(1..3);
+    let mut model = Model::new(scene);
+    let prs = [1, 2, 3, 4, 5, 6, 7, 101, 102, 103];
+    for _ in 0..60 {
+        let looks = [Look::Green, Look::Shared, Look::Shared, Look::Other, Look::Both];
+        let pushed = [prs[random.usize(..prs.len())]];
+        model.apply(&random.choice(model.events(&pushed, &looks)).unwrap());
+        let decision = model.decide()?;
+        let reordered = decide_with_clusters(&shuffled(&model.scene.facts, seed));
+        let same =
+            reordered.0 == decision && reordered.1 == decide_with_clusters(&model.scene.facts).1;
+        super::invariants::ensure(same, "the order of the input does not matter")?;
+        model.carry_out(&decision, *CRASHES.get(random.usize(..8)).unwrap_or(&Crash::Never))?;
+    }
+    if extended {
+        model.settles(if random.bool() { Deed::Fixes } else { Deed::GivesUp })
+    } else {
+        Ok(())
+    }
+}
+
+#[test]
+fn long_random_histories_keep_the_invariants_in_any_input_order() {
+    for seed in 0..setting("REDWATCH_WALKS", 24) as u64 {
+        assert_eq!(walk(seed), Ok(()), "seed {seed}");
+    }
+}

@@ -1,0 +1,105 @@
+use chrono::TimeDelta;
+use redwatch::engine::*;
+
+use super::companions::{carried, rebuilding};
+use super::scene::*;
+
+fn next(scene: &Scene) -> Option<Time> {
+    next_change(&scene.facts, &scene.facts.state)
+}
+
+fn pruned(scene: &Scene) -> State {
+    let mut state = scene.facts.state.clone();
+    prune(&mut state, &scene.facts);
+    state
+}
+
+#[test]
+fn the_next_change_of_a_lease_is_its_deadline_or_the_end_of_its_grace() {
+    let mut scene = Scene::new().with_working_pr();
+    assert_eq!(next(&scene), Some(at(60)));
+    let probe = scene.exit(key(1));
+    (probe.group_alive, probe.waited_seconds) = (true, 600);
+    assert_eq!(next(&scene), Some(at(70)));
+    scene.push_fix(1, sha(11));
+    scene.tick();
+    assert_eq!(next(&scene), Some(at(2)));
+    assert_eq!(next(scene.go_to(at(70))), None);
+}
+
+#[test]
+fn the_next_change_of_a_cause_is_the_end_of_its_park_or_its_wait() {
+    assert_eq!(next(&Scene::new().with_parked_cause()), Some(at(720)));
+    assert_eq!(next(&Scene::new().with_open_fix()), None);
+    let mut scene = Scene::extended().with_open_fix();
+    assert_eq!(next(&scene), Some(at(240)));
+    scene.pr(FIX).state = PrState::Merged;
+    scene.tick();
+    assert_eq!(next(&scene), Some(at(60)));
+}
+
+#[test]
+fn a_gate_that_stalls_is_a_change() {
+    let mut scene = Scene::new().without_pr_fixers().with_cluster();
+    (scene.pr(1).suspensions, scene.pr(1).gate_since) = (vec![Suspension::Gate], Some(start()));
+    (scene.pr(4).suspensions, scene.pr(4).gate_since) = (vec![Suspension::Gate], Some(at(-30)));
+    let time = next(&scene).unwrap();
+    assert_eq!(time, at(60) + TimeDelta::microseconds(1));
+    assert_eq!(scene.go_to(time).tick(), "fix cause");
+}
+
+#[test]
+fn ticks_count_after_a_kill_and_while_a_companion_is_in_motion() {
+    let mut killed = Scene::new().with_working_pr();
+    assert!(!killed.facts.state.counts_ticks());
+    killed.go_to(at(60)).tick();
+    let (mut merging, mut closing) = (carried(), carried());
+    merging.facts.companions[0].ci = Ci::Green;
+    merging.tick();
+    (1..=2).for_each(|number| closing.pr(number).state = PrState::Closed);
+    closing.tick();
+    assert!(
+        [killed, merging, closing, rebuilding()]
+            .iter()
+            .all(|scene| scene.facts.state.counts_ticks())
+    );
+}
+
+#[test]
+fn a_revoked_id_and_the_record_of_a_vanished_pr_go_with_their_lease() {
+    let mut scene = Scene::new().with_working_pr();
+    scene.facts.fixer_hold = vec![RepoScope::All];
+    scene.forget(1);
+    scene.tick();
+    assert_eq!(pruned(&scene), scene.facts.state);
+    scene.exit(key(1));
+    scene.tick();
+    assert_eq!((pruned(&scene).revoked_lease_ids, pruned(&scene).records), (vec![], vec![]));
+    scene.facts.unread_repos = vec![api()];
+    assert_eq!(pruned(&scene).records.len(), 1);
+}
+
+#[test]
+fn only_the_current_head_is_remembered_as_rerun_or_updated() {
+    let mut scene = Scene::new();
+    let heads = vec![sha(9), sha(1)];
+    scene.facts.state.records =
+        vec![PrRecord { rerun_heads: heads.clone(), update_heads: heads, ..PrRecord::new(key(1)) }];
+    scene.pr(1);
+    let record = pruned(&scene).records.remove(0);
+    assert_eq!([record.rerun_heads, record.update_heads], [[sha(1)]; 2]);
+}
+
+#[test]
+fn a_finished_rebuild_goes_once_its_companion_is_closed_and_its_heads_are_outdated() {
+    let kept = |status, state, head| {
+        let mut scene = rebuilding();
+        (scene.facts.state.rebuilds[0].status, scene.facts.companions[0].state) = (status, state);
+        scene.pr(2).head_sha = sha(head);
+        !pruned(&scene).rebuilds.is_empty()
+    };
+    assert!(!kept(RebuildStatus::Exhausted, PrState::Closed, 12));
+    assert!(kept(RebuildStatus::Pending, PrState::Closed, 12));
+    assert!(kept(RebuildStatus::Exhausted, PrState::Open, 12));
+    assert!(kept(RebuildStatus::Exhausted, PrState::Closed, 2));
+}
