@@ -60,7 +60,7 @@ pub enum Command {
     Release { targets: Vec<Target>, reason: String },
     /// Lifts HOLDs and CLAIMs by their ids. The id of an escalation ends its park.
     ReleaseIds { ids: Vec<String>, reason: String },
-    /// Takes causes, checks or PRs for two hours unless told otherwise, or renews the lane's hold on them.
+    /// Takes causes, checks or PRs, or renews the lane's own CLAIMs on them.
     Claim { targets: Vec<Target>, length: Option<TimeDelta>, take_over: bool, reason: String },
     /// Marks escalations as seen.
     Ack { ids: Vec<String>, reason: String },

@@ -4,7 +4,7 @@ use super::row::parse_stamp;
 use super::{BadTarget, Kind, RepoName, Row, Target};
 use crate::engine::{CauseKey, Time};
 
-/// The terms of a HOLD, a CLAIM or a RELEASE. Whatever can be understood counts, even beside a fault.
+/// The terms of a HOLD, a CLAIM or a RELEASE. What is clear counts, even beside a fault.
 #[derive(Default)]
 pub(super) struct Terms {
     pub targets: Vec<Target>,

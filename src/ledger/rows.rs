@@ -21,7 +21,7 @@ pub struct Ledger {
     checkpoints: Vector<Arc<Index>>,
     /// Titles and continuations, with their line numbers.
     remarks: Vector<(usize, Arc<str>)>,
-    /// Remarks that look like rows.
+    /// Lines that were probably meant as rows, and are not read as such.
     pub(super) strays: Vector<RowProblem>,
     line_count: usize,
 }
@@ -38,13 +38,17 @@ impl Ledger {
         self.line_count += 1;
         // Joining files leaves byte-order marks in the middle.
         let (line, text) = (self.line_count, text.trim_start_matches('\u{feff}').trim_end());
-        if let Some(row) = Row::parse(line, text) {
+        let mut stray =
+            |message: &str| self.strays.push_back(RowProblem { line, message: message.into() });
+        let row = Row::parse(line, text);
+        if text.contains('\r') {
+            stray("a carriage return alone ends no row; save the file with LF or CRLF");
+        } else if row.is_none() && looks_like_row(text.trim_start()) {
+            stray("it has no effect: a row opens like `2026-10-03T21:04:00Z | HOLD |`");
+        }
+        if let Some(row) = row {
             self.push(row);
         } else if !text.is_empty() {
-            if looks_like_row(text.trim_start()) {
-                let message = "it has no effect: a row opens like `2026-10-03T21:04:00Z | HOLD |`";
-                self.strays.push_back(RowProblem { line, message: message.into() });
-            }
             self.remarks.push_back((line, text.into()));
         }
     }

@@ -98,12 +98,14 @@ impl Cache {
         self.shared().with(|connection| {
             let db = connection.transaction_with_behavior(Immediate)?;
             for (key, value) in &entries {
-                let mut insert = db.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)")?;
+                let mut insert =
+                    db.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)")?;
                 insert.execute(params![space, key.as_ref(), now.timestamp(), value])?;
             }
             let expire = "DELETE FROM entries WHERE written < ?";
             db.prepare_cached(expire)?.execute([(now - OLDEST).timestamp()])?;
-            let evict = "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY written LIMIT 16)";
+            let evict = "DELETE FROM entries WHERE rowid IN
+                (SELECT rowid FROM entries ORDER BY written LIMIT 16)";
             while bytes_used(&db)? > self.most_bytes && db.execute(evict, [])? > 0 {}
             db.commit()
         });

@@ -51,7 +51,7 @@ fn thin(pictures: &[(i64, i64)], coarseness: usize) -> (i64, Vec<i64>) {
         .peekable();
     let (mut kept, mut dropped) = (0, Vec::new());
     for (position, &(at, size)) in pictures.iter().enumerate() {
-        // The first picture of a stretch stands for it, so the choice holds as the history moves on.
+        // The first picture of a stretch stands for it, so the choice holds as time moves on.
         let older = pictures.get(position + 1);
         let opens =
             |step: &i64| older.is_none_or(|it| it.0.div_euclid(*step) != at.div_euclid(*step));

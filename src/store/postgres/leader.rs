@@ -1,8 +1,8 @@
 //! Who leads.
 //!
-//! Each leader has an epoch, and its session holds an advisory lock named after that epoch. A standby
-//! begins the next epoch when that lock is free, which shows a dead leader at once, or when the
-//! leader has been silent for too long, which needs nothing from one that is paused or cut off.
+//! Each leader has an epoch, and its session holds an advisory lock named after that epoch. A
+//! standby begins the next epoch when that lock is free, which shows a dead leader at once, or when
+//! the leader has been silent for too long, which needs nothing from one that is paused or cut off.
 //! Every write is one statement that depends on the epoch, so a deposed leader changes nothing.
 
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -25,7 +25,8 @@ const WHO: &str =
 /// A restart of the server frees every lock, so after one the leader is given time to come back.
 const TAKE_OVER: &str = "
     UPDATE redwatch.leader
-    SET epoch = epoch + 1, name = $1, since = now(), heard_at = now(), patience = $2 * interval '1 second'
+    SET epoch = epoch + 1, name = $1, since = now(), heard_at = now(),
+        patience = $2 * interval '1 second'
     WHERE heard_at IS NULL
         OR now() > greatest(heard_at, pg_postmaster_start_time()) + patience
         OR (heard_at > pg_postmaster_start_time()
@@ -43,25 +44,15 @@ pub fn bid(address: &Arc<Address>, name: &str, patience: Duration) -> Result<Lea
         session.run(&expire)
     });
     let seconds = patience.as_secs_f64();
-    let outcome = link.with(|session| {
-        Ok(
-            match session.rows(TAKE_OVER, &[(&name, Type::TEXT), (&seconds, Type::FLOAT8)])?.first()
-            {
-                Some(taken) => Ok(taken.try_get(0)?),
-                None => {
-                    let who = session.row(WHO, &[])?;
-                    Err(Lead::HeldBy {
-                        name: who.try_get(1)?,
-                        since: history::time(who.try_get(2)?),
-                    })
-                }
-            },
-        )
-    })?;
-    Ok(outcome.map_or_else(
-        |held| held,
-        |epoch| Lead::Taken(Box::new(PostgresLeader::new(link, epoch, patience))),
-    ))
+    let values: &Params = &[(&name, Type::TEXT), (&seconds, Type::FLOAT8)];
+    let taken = link.with(|session| session.pairs::<i32, String>(TAKE_OVER, values))?;
+    if let Some(&(epoch, _)) = taken.first() {
+        return Ok(Lead::Taken(Box::new(PostgresLeader::new(link, epoch, patience))));
+    }
+    link.with(|session| {
+        let who = session.row(WHO, &[])?;
+        Ok(Lead::HeldBy { name: who.try_get(1)?, since: history::time(who.try_get(2)?) })
+    })
 }
 
 struct PostgresLeader {
@@ -92,8 +83,8 @@ impl PostgresLeader {
 }
 
 impl Term {
-    /// Renews the lead, with `also` set on its row, and runs `rest`, which must select from `fence`.
-    /// Its values are numbered from `$2`.
+    /// Renews the lead, with `also` set on its row, and runs `rest`, which must select from
+    /// `fence`. Its values are numbered from `$2`.
     fn fenced(&self, also: &str, rest: &str, values: &Params) -> Result<Row> {
         let fence =
             format!("UPDATE redwatch.leader SET heard_at = now() {also} WHERE {FENCE} RETURNING 1");
@@ -135,12 +126,10 @@ impl Leader for PostgresLeader {
 
     fn publish(&self, picture: &Picture) -> Result<()> {
         let (edition, picture) = (packed::new_edition(), packed::pack(picture)?);
-        let publish = format!(
-            ", published AS (UPDATE redwatch.latest SET edition = $2, picture = $3 FROM fence) {NOTIFY}"
-        );
-        self.term
-            .fenced(", pulse = NULL", &publish, &[(&edition, Type::INT8), (&picture, Type::BYTEA)])
-            .map(drop)
+        let update = "UPDATE redwatch.latest SET edition = $2, picture = $3 FROM fence";
+        let publish = format!(", published AS ({update}) {NOTIFY}");
+        let values: &Params = &[(&edition, Type::INT8), (&picture, Type::BYTEA)];
+        self.term.fenced(", pulse = NULL", &publish, values).map(drop)
     }
 
     fn heartbeat(&self, picture: &Picture) -> Result<()> {
@@ -155,8 +144,8 @@ impl Drop for PostgresLeader {
     fn drop(&mut self) {
         let link = self.term.link.lock().unwrap_or_else(PoisonError::into_inner).take();
         let step_down = "UPDATE redwatch.leader SET heard_at = NULL WHERE epoch = $1";
-        link.map(|mut link| {
-            link.with(|session| session.rows(step_down, &[(&self.term.epoch, Type::INT4)]))
-        });
+        if let Some(mut link) = link {
+            link.with(|session| session.rows(step_down, &[(&self.term.epoch, Type::INT4)])).ok();
+        }
     }
 }

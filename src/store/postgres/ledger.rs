@@ -24,7 +24,8 @@ pub(super) struct Lines {
 impl Lines {
     fn catch_up(&mut self, session: &Session) -> Result<(), Fault> {
         let page = format!(
-            "SELECT line, text FROM redwatch.ledger WHERE line >= $1 ORDER BY line LIMIT {PAGE}"
+            "SELECT line, text FROM redwatch.ledger WHERE line >= $1
+                ORDER BY line LIMIT {PAGE}"
         );
         loop {
             let from = self.last.as_ref().map_or(0, |(line, _)| *line);
@@ -105,7 +106,7 @@ impl LedgerStore for PostgresStore {
             Ok(text) if text.as_deref() == staged.first().map(|line| &**line) => Ok(()),
             Ok(_) => Err(why.into()),
             Err(_) => Err(LedgerError::InDoubt(format!(
-                "the row may not be in the ledger; look with `redwatch ledger` before you count on it: {why}"
+                "the row may not be in the ledger, so look with `redwatch ledger`: {why}"
             ))),
         }
     }

@@ -142,6 +142,7 @@ impl Store for PostgresStore {
 
 /// The time and size of each picture in a history, newest first.
 fn sizes(session: &Session, series: &str) -> Result<Vec<(i64, i64)>, Fault> {
-    let sizes = "SELECT at, length(picture)::bigint FROM redwatch.history WHERE series = $1 ORDER BY at DESC";
+    let sizes = "SELECT at, length(picture)::bigint FROM redwatch.history
+        WHERE series = $1 ORDER BY at DESC";
     session.pairs(sizes, &[(&series, Type::TEXT)])
 }

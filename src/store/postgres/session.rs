@@ -16,7 +16,7 @@ use tokio_postgres::{AsyncMessage, Client, Row};
 use super::address::Address;
 use crate::store::StoreError;
 
-/// A follower asks this often even with no notification, and so learns of a connection that is dead.
+/// A follower asks this often even with no notification, and so learns of a dead connection.
 const RECHECK: Duration = Duration::from_secs(2);
 
 /// Its one thread moves the bytes of all connections, and receives their notifications.

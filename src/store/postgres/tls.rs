@@ -87,7 +87,7 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
         let parsed = ParsedCertificate::try_from(certificate)?;
-        // A self-signed certificate that is itself listed needs no chain, and rustls would build none.
+        // A self-signed certificate that is itself listed needs no chain; rustls builds none.
         if let Some(roots) = self.roots.as_ref().filter(|roots| !roots.contains(certificate)) {
             let mut anchors = RootCertStore::empty();
             anchors.add_parsable_certificates(roots.iter().cloned());

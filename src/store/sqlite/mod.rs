@@ -21,7 +21,8 @@ use connect::{Error, connect, pending};
 
 /// The large documents have a table each, so that a heartbeat rewrites none of them.
 const MIGRATIONS: &[&str] = &["
-    CREATE TABLE leader (epoch INTEGER NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL, pulse BLOB);
+    CREATE TABLE leader (epoch INTEGER NOT NULL, name TEXT NOT NULL, since INTEGER NOT NULL,
+        pulse BLOB);
     CREATE TABLE state (document BLOB);
     CREATE TABLE latest (edition INTEGER NOT NULL, picture BLOB);
     CREATE TABLE history (series TEXT, at INTEGER, picture BLOB NOT NULL, PRIMARY KEY (series, at));

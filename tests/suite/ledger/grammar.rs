@@ -75,6 +75,7 @@ fn a_line_that_only_looks_like_a_row_is_a_problem() {
         assert_problem(&["# Title", stray], 2, "it has no effect");
         assert_eq!(effect(&[stray], "~10:01"), "");
     }
+    assert_problem(&["~10:00 | STATUS | x\r~10:01 | HOLD | pr=a/b#1"], 1, "carriage return");
     assert_eq!(problems(&["2026-10-03 was a long day", "hold", "this | or-that"]), [""; 0]);
 }
 
