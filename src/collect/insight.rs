@@ -15,8 +15,8 @@ use crate::picture::{BaseFailure, Insight};
 
 const MOST_FIXES: usize = 5;
 
-/// Words with which the title of a fix tends to begin one of its own.
-const FIX_WORDS: [&str; 6] = ["fix", "hotfix", "revert", "unbreak", "repair", "restore"];
+/// Words by which a title says that its PR is a fix.
+const FIX_WORDS: [&str; 7] = ["fix", "fixes", "hotfix", "revert", "unbreak", "repair", "restore"];
 
 struct Member<'a> {
     pr: &'a Collected,
@@ -79,7 +79,7 @@ fn fixes(open: &[&Collected], check: &str, base: &BaseFailure) -> Vec<PrKey> {
     let likeliest = passing.sorted_by_cached_key(|pr| {
         let title = pr.source.title.to_lowercase();
         let mut words = title.split(|letter: char| !letter.is_alphabetic());
-        let says_so = words.any(|word| FIX_WORDS.iter().any(|fix| word.starts_with(fix)));
+        let says_so = words.any(|word| FIX_WORDS.contains(&word));
         Reverse((says_so, pr.facts.ci == Ci::Green, pr.source.created_at))
     });
     likeliest.take(MOST_FIXES).map(|pr| pr.facts.pr.clone()).collect()

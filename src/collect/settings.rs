@@ -99,7 +99,11 @@ impl Settings {
     /// What a forge has to read for these settings.
     pub fn needs(&self, rules: Arc<Rules>) -> Needs {
         let settings = self.clone();
+        let stops = [&self.hold_labels[..], &self.do_not_land_labels, &self.gate_labels].concat();
         Needs {
+            stops_merge: Arc::new(move |label| {
+                stops.iter().any(|it| it.eq_ignore_ascii_case(label))
+            }),
             muted: Arc::new(move |check| settings.is_muted(check) || settings.is_summary(check)),
             gate_labels: self.gate_labels.clone(),
             merges: self.floor.is_some(),

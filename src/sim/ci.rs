@@ -53,7 +53,7 @@ impl Ci {
         let mut sha = Sha([0; 20]);
         fastrand::Rng::with_seed(self.next_id()).fill(&mut sha.0);
         let mut commit = Commit { sha, at, defects, runs: Vec::new(), workflow_runs: Vec::new() };
-        for job in jobs {
+        for job in jobs.iter().filter(|job| job.on_base || place.1.is_some()) {
             let fate = self.fate(&commit, job, jobs, true);
             self.start(place, &mut commit, job.clone(), fate, at);
         }

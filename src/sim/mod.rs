@@ -3,7 +3,9 @@
 //! The demo, the tests' fake server and the long simulations all play in this one world.
 
 mod ci;
+mod crowd;
 mod defect;
+pub mod demo;
 pub mod fixers;
 mod forge;
 mod model;

@@ -85,6 +85,8 @@ pub struct Job {
     pub name: CheckName,
     pub reporter: Reporter,
     pub takes: TimeDelta,
+    /// Whether it also runs on the default branch.
+    pub on_base: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -104,6 +106,7 @@ impl Job {
             name: name.into(),
             reporter: Reporter::Workflow("CI".into()),
             takes: TimeDelta::zero(),
+            on_base: true,
         }
     }
 

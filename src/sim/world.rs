@@ -356,7 +356,10 @@ impl Project {
         if pull.auto_merge && self.may_merge(&pull) {
             (pull.state, pull.updated_at, pull.auto_merge) = (PrState::Merged, ci.now, false);
             if pull.base_branch == self.default_branch {
-                self.advance(repo, pull.proposal.applied_to(&self.tip), ci);
+                // A flaky failure is bad luck on one head, and nothing in its code.
+                let mut defects = pull.proposal.applied_to(&self.tip);
+                defects.retain(|defect| !defect.flaky || self.tip.defects.contains(defect));
+                self.advance(repo, defects, ci);
             }
             let stacked = |other: &&mut Arc<Pull>| other.base_branch == pull.head_branch;
             for child in self.pulls.values_mut().filter(stacked).filter(|_| !pull.proposal.fork) {

@@ -2,6 +2,8 @@
 
 mod engine;
 mod evidence;
+mod collect;
 mod ledger;
+mod sim;
 mod store;
 pub mod support;

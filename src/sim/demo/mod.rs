@@ -1,0 +1,128 @@
+//! The demo: a simulated on-call shift, with the real collector, engine, ledger and controller.
+
+mod agents;
+mod cast;
+mod plot;
+
+use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use chrono::{SubsecRound, TimeDelta, Utc};
+
+use super::World;
+use super::fixers::SimHost;
+use crate::clock::{Clock, ManualClock};
+use crate::collect::Collector;
+use crate::config::Config;
+use crate::controller::{Controller, NotLeading, Parts};
+use crate::engine::Time;
+use crate::evidence::Rules;
+use crate::fleet::Forge;
+use crate::home::Home;
+use crate::store::Stores;
+use plot::Plot;
+
+/// A real second is a minute of the story.
+const SPEED: u32 = 60;
+
+/// How much of the story passes between two steps of the controller.
+const STEP: TimeDelta = TimeDelta::seconds(15);
+
+/// What came before the first frame is played in longer steps, so that the demo starts at once.
+const PRELUDE_STEP: TimeDelta = TimeDelta::minutes(3);
+
+/// What a console needs to follow the story and to act in it.
+#[derive(Clone)]
+pub struct Stage {
+    pub clock: Clock,
+    pub forge: Arc<dyn Forge>,
+    pub stores: Stores,
+    pub config: Config,
+}
+
+/// The story, standing still until it is moved. The same start gives the same story.
+pub struct Story {
+    pub stage: Stage,
+    clock: ManualClock,
+    plot: Plot,
+    controller: Controller,
+}
+
+impl Story {
+    /// Plays up to the first frame, which shows `start`. `home` is an empty folder.
+    pub fn new(home: &Home, start: Time) -> Result<Self, NotLeading> {
+        let config: Config = toml::from_str(include_str!("config.toml")).expect("a valid file");
+        let manual = ManualClock::at(start - plot::PRELUDE);
+        let clock = manual.clock();
+        let rules = Arc::new(Rules::new(&config.evidence));
+        let world = World::new(clock.clone());
+        let (forge, stores) =
+            (world.forge(rules.clone()), Stores::embedded(home, None, clock.clone()));
+        let plot = Plot::new(world.clone(), stores.ledger.clone());
+        let mut controller = Controller::new(Parts {
+            settings: config.controller.clone(),
+            fixers: config.fixers.clone(),
+            policy: config.policy.clone(),
+            merge_label: config.collect.merge_label.clone(),
+            collector: Collector::new(config.collect.clone(), rules, None),
+            forge: forge.clone(),
+            host: Box::new(SimHost::new("demo", clock.clone(), agents::script(world))),
+            store: stores.store.clone(),
+            ledger: stores.ledger.clone(),
+            clock: clock.clone(),
+        });
+        controller.lead()?;
+        let stage = Stage { clock, forge, stores, config };
+        let mut story = Self { stage, clock: manual, plot, controller };
+        story.play_until(start, PRELUDE_STEP);
+        Ok(story)
+    }
+
+    /// Plays as much as a viewer would see in this much real time.
+    pub fn advance(&mut self, real: Duration) {
+        self.play_until(self.clock.now() + real * SPEED, STEP);
+    }
+
+    fn play_until(&mut self, end: Time, step: TimeDelta) {
+        while self.clock.now() < end {
+            self.clock.advance(step.min(end - self.clock.now()));
+            self.plot.catch_up();
+            self.controller.step_inline();
+        }
+    }
+}
+
+/// The story, playing on a thread until this is dropped.
+pub struct Demo {
+    pub stage: Stage,
+    stop: Sender<()>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Demo {
+    /// Returns once the first picture is in the store. `home` is an empty folder.
+    pub fn start(home: &Home) -> Result<Self, NotLeading> {
+        let start = Utc::now().trunc_subsecs(0);
+        let mut story = Story::new(home, start)?;
+        let clock = Clock::fast(start, SPEED);
+        let stores = Stores::embedded(home, None, clock.clone());
+        let stage = Stage { clock: clock.clone(), stores, ..story.stage.clone() };
+        let (stop, stopped) = mpsc::channel();
+        let thread = thread::spawn(move || {
+            while stopped.recv_timeout(clock.real(STEP)) == Err(RecvTimeoutError::Timeout) {
+                // One step, however far the clock has run: the process may have been suspended.
+                story.play_until(clock.now(), TimeDelta::MAX);
+            }
+        });
+        Ok(Self { stage, stop, thread: Some(thread) })
+    }
+}
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        let _ = self.stop.send(());
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}

@@ -1,0 +1,152 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use itertools::Itertools;
+use redwatch::engine::{self, Cause, Ci};
+use redwatch::home::Home;
+use redwatch::ledger::{Command, Lane};
+use redwatch::picture::Picture;
+use redwatch::sim::demo::{Demo, Story};
+use tempfile::TempDir;
+
+use crate::support::sandbox::eventually;
+
+fn begin() -> (Story, TempDir) {
+    let folder = tempfile::tempdir().unwrap();
+    let start = "2027-03-01T03:00:00Z".parse().unwrap();
+    (Story::new(&Home::at(folder.path()), start).unwrap(), folder)
+}
+
+fn frame(story: &Story) -> Arc<Picture> {
+    story.stage.stores.store.latest().unwrap().unwrap()
+}
+
+/// The present frame, and one for each second after it.
+fn watch(story: &mut Story, seconds: usize) -> Vec<Arc<Picture>> {
+    let next = |_| {
+        let picture = frame(story);
+        story.advance(Duration::from_secs(1));
+        picture
+    };
+    (0..seconds).map(next).collect()
+}
+
+fn cause<'a>(picture: &'a Picture, check: &str) -> Option<&'a Cause> {
+    picture.facts.state.causes.iter().find(|cause| cause.pairs[0].check == check)
+}
+
+fn is_leased(picture: &Picture, check: &str) -> bool {
+    let mut leased = picture.facts.state.leases.iter().filter_map(|it| it.subject.as_cause());
+    cause(picture, check).is_some_and(|cause| leased.contains(&cause.key))
+}
+
+#[test]
+fn the_first_minute_shows_all_that_a_newcomer_is_promised() {
+    let (mut story, _home) = begin();
+    let frames = watch(&mut story, 60);
+    let (first, last) = (&frames[0], &frames[59]);
+    assert!(first.facts.prs.len() >= 60 && first.context.repos.len() == 5);
+    assert!(frames.iter().all(|frame| frame.problems.is_empty()));
+
+    // The first frame has a lease, a broken main with its fix and its owner, and a small cluster.
+    assert!(is_leased(first, "e2e"));
+    let broken = &first.context.insights[&cause(first, "pytest").unwrap().key];
+    assert!(broken.base.is_some() && !broken.possible_fixes.is_empty());
+    assert_eq!(first.facts.cause_owners[0].lane, "dev-4");
+    let (_, clusters) = engine::decide_with_clusters(&first.facts);
+    assert!(clusters.iter().any(|it| it.check == "assemble" && it.members.len() == 2));
+    assert!(first.context.insights.values().any(|insight| insight.flaky_heads > 1));
+
+    // A cause forms, grows and gets one fixer, whose fix merges and turns the members green.
+    let seen = frames.iter().filter_map(|frame| cause(frame, "integration")).collect_vec();
+    let grown = seen.iter().max_by_key(|cause| cause.members.len()).unwrap();
+    assert!(
+        cause(first, "integration").is_none() && grown.members.len() >= seen[0].members.len() + 5
+    );
+    assert!(frames.iter().any(|frame| is_leased(frame, "integration")));
+    let all_green = |frame: &&Arc<Picture>| {
+        let mut members =
+            frame.facts.prs.iter().filter(|pr| grown.members.iter().any(|it| it.pr == pr.pr));
+        members.all(|pr| pr.ci == Ci::Green)
+    };
+    assert!(frames[10..].iter().any(|frame| all_green(&frame)));
+
+    // Another fails twice, parks and escalates early on, and stays parked.
+    for frame in &frames[15..] {
+        assert!(
+            cause(frame, "e2e").is_some_and(|it| it.attempts == 2 && it.parked_until.is_some())
+        );
+    }
+    assert_eq!(last.facts.cause_escalations.len(), 1);
+
+    let outage = last.facts.state.causes.iter().filter(|cause| cause.pairs[0].check == "image");
+    let fingerprints = outage.map(|cause| last.context.insights[&cause.key].fingerprint);
+    assert_eq!(fingerprints.dedup_with_count().map(|(repos, _)| repos).collect_vec(), [3]);
+}
+
+#[test]
+fn releasing_the_parked_cause_gets_it_fixed() {
+    let (mut story, _home) = begin();
+    story.advance(Duration::from_secs(15));
+    let targets = vec![cause(&frame(&story), "e2e").unwrap().into()];
+    let release = Command::Release { targets, reason: "the proxy is open now".into() };
+    story.stage.stores.ledger.write(&Lane::new("you"), &release).unwrap();
+    let frames = watch(&mut story, 45);
+    assert!(is_leased(&frames[2], "e2e"));
+    assert!(frames[44].facts.prs.iter().all(|pr| !pr.red_checks.contains(&"e2e".into())));
+}
+
+#[test]
+fn the_demo_plays_by_itself_and_the_story_goes_on() {
+    let folder = tempfile::tempdir().unwrap();
+    let demo = Demo::start(&Home::at(folder.path())).unwrap();
+    let tick = || demo.stage.stores.store.latest().unwrap().unwrap().facts.tick;
+    let first = tick();
+    eventually("a new picture", || (tick() > first).then_some(()));
+}
+
+#[test]
+#[ignore]
+fn dump() {
+    let t = std::time::Instant::now();
+    let (mut story, _home) = begin();
+    println!("start {:?}", t.elapsed());
+    for s in 0..1000 {
+        let f = frame(&story);
+        if s < 64 && s % 3 == 0 || s % 40 == 0 {
+            let causes = f
+                .facts
+                .state
+                .causes
+                .iter()
+                .map(|c| {
+                    format!(
+                        "{}:{} m{} a{} {}{}{}",
+                        c.repo.name(),
+                        c.pairs[0].check,
+                        c.members.len(),
+                        c.attempts,
+                        if c.parked_until.is_some() { "P" } else { "" },
+                        if c.has_fix() { "F" } else { "" },
+                        if f.facts.state.leases.iter().any(|l| l.subject.as_cause() == Some(&c.key))
+                        {
+                            "L"
+                        } else {
+                            ""
+                        }
+                    )
+                })
+                .join(" | ");
+            println!(
+                "{s} prs {} red {} pend {} leases {} {:?} {causes}",
+                f.facts.prs.len(),
+                f.facts.prs.iter().filter(|p| p.ci == Ci::Red).count(),
+                f.facts.prs.iter().filter(|p| p.ci == Ci::Pending).count(),
+                f.facts.state.leases.len(),
+                f.problems
+            );
+        }
+        story.advance(Duration::from_secs(1));
+    }
+    println!("{:?}", t.elapsed());
+}
