@@ -1,8 +1,8 @@
 //! All tests, in one binary so that they link once.
 
+mod collect;
 mod engine;
 mod evidence;
-mod collect;
 mod ledger;
 mod sim;
 mod store;

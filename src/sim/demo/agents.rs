@@ -26,8 +26,11 @@ pub fn script(world: World) -> impl FnMut(&Briefing, &str) -> Act + Send {
         let stubborn = trouble.is_some_and(|trouble| trouble.check == MISSING_BROWSER.check);
         let in_vain = stubborn && vain_tries.load(Relaxed) < VAIN_TRIES;
         let (diagnosing, fixing) = match trouble {
-            Some(_) if in_vain => (12, 24),
+            Some(_) if in_vain => (12, 27),
             Some(_) => (7, 12),
+            None if world.project(&brief.repo).is_some_and(|it| !it.tip.defects.is_empty()) => {
+                (1, 1)
+            }
             None => (3, 6),
         };
         if step == "diagnose" {

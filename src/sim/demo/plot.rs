@@ -102,7 +102,7 @@ impl Plot {
                 self.world.set_outages([REGISTRY_DOWN.defect()]);
                 [&API, &GATEWAY, &MOBILE].into_iter().for_each(|team| self.push(team, 4));
             }
-            66 => self.world.set_outages([]),
+            58 => self.world.set_outages([]),
             _ => {}
         }
     }
