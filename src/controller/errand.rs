@@ -1,15 +1,12 @@
 //! The slow things: each runs apart from the controller, and comes back as a report.
 
-use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 use super::Parts;
 use super::outbox::Task;
+use crate::command::output;
 use crate::engine::{LeaseId, PrKey};
 use crate::fixers::Argv;
 use crate::fleet::{ForgeError, WriteOutcome};
@@ -52,13 +49,13 @@ impl Errand {
         let settings = parts.settings.clone();
         Self::new(move || {
             let mut printed = String::new();
-            let mut call = |command: Option<Argv>, setting, input, failed: fn(_) -> _| {
-                let Some(command) = command else {
+            let mut call = |argv: Option<Argv>, setting, input: &Value, failed: fn(_) -> _| {
+                let Some(argv) = argv else {
                     return WriteOutcome::Dropped(format!("`controller.{setting}` is not set"));
                 };
-                match run_command(&command, input) {
-                    Ok(line) => printed = line,
-                    Err(error) => return failed(format!("{}: {error}", command.program())),
+                match output(argv.command(), format!("{input}\n").as_bytes(), COMMAND_LIMIT) {
+                    Ok(text) => printed = format!("{:.200}", text.lines().next().unwrap_or("")),
+                    Err(error) => return failed(format!("{}: {error}", argv.program())),
                 }
                 WriteOutcome::Done
             };
@@ -83,36 +80,5 @@ impl Errand {
             };
             Outcome::Performed(Box::new(task), outcome, printed)
         })
-    }
-}
-
-/// Returns the first line that the command printed. Files stand in for pipes, which could fill.
-fn run_command(command: &Argv, input: &Value) -> io::Result<String> {
-    let [mut stdin, stdout, stderr] =
-        [tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?];
-    io::Write::write_all(&mut stdin, format!("{input}\n").as_bytes())?;
-    stdin.rewind()?;
-    let mut command = command.command();
-    command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let (mut child, start) = (command.process_group(0).spawn()?, Instant::now());
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        } else if start.elapsed() > COMMAND_LIMIT {
-            kill_process_group(Pid::from_child(&child), Signal::KILL)?;
-            child.wait()?;
-            return Err(io::Error::other(format!("no answer in {}s", COMMAND_LIMIT.as_secs())));
-        }
-        thread::sleep(Duration::from_millis(20));
-    };
-    let first_line = |mut file: std::fs::File| -> io::Result<String> {
-        let mut bytes = Vec::new();
-        file.rewind()?;
-        file.take(300).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).lines().next().unwrap_or_default().trim().into())
-    };
-    match status.success() {
-        true => first_line(stdout),
-        false => Err(io::Error::other(format!("{status} {}", first_line(stderr)?).trim_end())),
     }
 }

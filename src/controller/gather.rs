@@ -11,7 +11,7 @@ use super::runs::{Assignment, blocker};
 use super::term::{Read, Term};
 use crate::engine::{
     BlockerRef, Ci, Facts, FixerResult, LeaseId, MergeState, PrKey, PrState, Probe, RebuildAck,
-    Repo, Subject, Time,
+    Repo, Subject, Suspension, Time,
 };
 use crate::fixers::queue::Run;
 use crate::ledger::Standing;
@@ -40,6 +40,7 @@ impl Term {
         self.add_runs(facts);
         self.add_blockers(facts);
         self.add_deliveries(facts);
+        self.leave_unwatched_alone(facts);
         facts.state = self.memory.state.clone();
         standing.apply(facts, &picture.context.repos);
         if self.is_sound() {
@@ -188,17 +189,25 @@ impl Term {
     /// A PR that is blocked by another is worth a new try when that one changes.
     fn add_blockers(&mut self, facts: &mut Facts) {
         let blockers = &mut self.memory.blockers;
-        let named =
-            |result: &FixerResult| Some((result.subject.as_pr()?.clone(), blocker(result)?));
+        let named = |it: &FixerResult| Some((it.subject.as_pr()?.clone(), (blocker(it)?, None)));
         blockers.extend(facts.results.iter().filter_map(named));
         for pr in &mut facts.prs {
-            let Some(by) = blockers.get(&pr.pr) else { continue };
-            let Some(seen) = self.fleet.pr(by) else { continue };
-            Arc::make_mut(pr).blocker_refs.push(BlockerRef {
-                name: by.to_string().into(),
-                state: word(seen.state).into(),
-                head_sha: Some(seen.head.sha),
-            });
+            let Some((by, last_seen)) = blockers.get_mut(&pr.pr) else { continue };
+            if let Some(seen) = self.fleet.pr(by) {
+                let (name, state) = (by.to_string().into(), word(seen.state).into());
+                *last_seen = Some(BlockerRef { name, state, head_sha: Some(seen.head.sha) });
+            }
+            Arc::make_mut(pr).blocker_refs.extend(last_seen.clone());
+        }
+    }
+
+    /// A fixer can name any PR as its fix or its blocker, which must not put that PR in our power.
+    fn leave_unwatched_alone(&self, facts: &mut Facts) {
+        let unwatched: Vec<_> = self.fleet.repos.iter().filter(|(_, read)| !read.watched).collect();
+        for pr in &mut facts.prs {
+            if unwatched.iter().any(|(repo, _)| **repo == pr.pr.repo) {
+                Arc::make_mut(pr).suspensions.push(Suspension::DoNotLand);
+            }
         }
     }
 

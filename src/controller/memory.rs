@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Parts;
 use super::outbox::Outbox;
 use super::runs::Runs;
-use crate::engine::{Facts, PrKey, RebuildKey, State, Time};
+use crate::engine::{BlockerRef, Facts, PrKey, RebuildKey, State, Time};
 use crate::picture::Deed;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -17,8 +17,8 @@ pub struct Memory {
     pub state: State,
     pub runs: Runs,
     pub outbox: Outbox,
-    /// For each PR whose fixer said it is blocked by another, that other.
-    pub blockers: BTreeMap<PrKey, PrKey>,
+    /// For each PR whose fixer said it is blocked by another, that other and how it last stood.
+    pub blockers: BTreeMap<PrKey, (PrKey, Option<BlockerRef>)>,
     /// The producer's run for each rebuild, or `None` if it failed, until the engine has heard.
     pub deliveries: BTreeMap<RebuildKey, Option<CompactString>>,
     pub deeds: VecDeque<Deed>,
@@ -42,7 +42,7 @@ impl Memory {
         (fixes.chain(companions))
             .chain(graded.map(|member| member.pr.clone()))
             .chain(self.runs.assignments.values().flat_map(|run| run.named_prs()))
-            .chain(self.blockers.values().cloned())
+            .chain(self.blockers.values().map(|(by, _)| by.clone()))
             .collect()
     }
 }

@@ -20,7 +20,6 @@ mod term;
 mod upkeep;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use chrono::TimeDelta;
 
@@ -43,8 +42,6 @@ use memory::Memory;
 use runs::HostReport;
 use term::Term;
 
-/// How long a leader may be paused or cut off before a standby takes over.
-const PATIENCE: Duration = Duration::from_secs(30);
 /// How often a standby asks for the lead and looks after its own runs.
 const STANDBY_PACE: TimeDelta = TimeDelta::milliseconds(500);
 
@@ -107,7 +104,7 @@ impl Controller {
 
     /// Takes the lead and resumes from the last commit. A step does the same when it has to.
     pub fn lead(&mut self) -> Result<(), NotLeading> {
-        let leader = match self.parts.store.lead(&self.name, PATIENCE)? {
+        let leader = match self.parts.store.lead(&self.name, self.parts.settings.takeover_after)? {
             Lead::Taken(leader) => leader,
             Lead::HeldBy { name, since } => {
                 return Err(NotLeading::Taken { name, since: since.to_string() });

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use super::errand::{Errand, Outcome};
 use crate::engine::{Facts, Time};
 use crate::picture::{ControllerReport, Picture, Problem, RunReport};
-use crate::store::{Leader, Series, Store};
+use crate::store::{Leader, Series, Store, StoreError};
 
 /// The least time between two pictures in the history.
 const HISTORY_PACE: TimeDelta = TimeDelta::seconds(30);
@@ -84,6 +84,12 @@ impl Publisher {
                 sent => sent,
             })
         }))
+    }
+
+    pub fn farewell(self, leader: &dyn Leader) -> Result<(), StoreError> {
+        let Some(mut picture) = self.picture.map(Arc::unwrap_or_clone) else { return Ok(()) };
+        picture.controller.iter_mut().for_each(|report| report.stopped = true);
+        leader.publish(&picture)
     }
 
     pub fn done(&mut self, succeeded: bool) {

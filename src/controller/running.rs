@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use chrono::TimeDelta;
 
+use super::term::Term;
 use super::{Controller, Report};
 use crate::clock::Clock;
 use crate::fleet::Forge;
@@ -70,7 +71,8 @@ fn run(
         let step = controller.step();
         step.lines.iter().for_each(|line| log(line));
         if stop_by.is_some_and(|limit| out == 0 || Instant::now() >= limit) {
-            return;
+            // Consoles that are not told notice the silence.
+            return drop(controller.term.map(Term::resign));
         }
         for errand in step.errands.into_iter().filter(|_| stop_by.is_none()) {
             let reports = reports.clone();

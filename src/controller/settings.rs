@@ -1,5 +1,7 @@
 //! The `[controller]` table of the configuration.
 
+use std::time::Duration;
+
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -8,7 +10,7 @@ use crate::engine::{Facts, Policy, WriteKind};
 use crate::fixers::{self, Argv};
 use crate::picture::Problem;
 
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Deserialize)]
 #[serde(default)]
 pub struct Settings {
     /// The kinds of write to GitHub that are allowed: `merge`, `rerun`, `update_branch`, `close`.
@@ -17,6 +19,16 @@ pub struct Settings {
     pub on_escalation: Option<Argv>,
     /// Asks the producer of companions for a new one, with JSON on its standard input.
     pub rebuild_command: Option<Argv>,
+    /// On a team's store, how long a leader may be paused or cut off before a standby takes over.
+    #[serde(with = "humantime_serde")]
+    pub takeover_after: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let takeover_after = Duration::from_secs(30);
+        Self { writes: Vec::new(), on_escalation: None, rebuild_command: None, takeover_after }
+    }
 }
 
 impl Settings {

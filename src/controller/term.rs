@@ -115,6 +115,11 @@ impl Term {
         Ok((errands, self.tick_at))
     }
 
+    /// Tells the consoles that it has stopped, so that they need not wait to notice.
+    pub fn resign(self) -> Result<(), StoreError> {
+        self.publisher.farewell(&*self.leader)
+    }
+
     fn look_at_runs(&mut self, parts: &mut Parts, now: Time, journal: &mut Journal) -> Sights {
         let runs = &mut self.memory.runs;
         let mut sights = runs.sights(&mut *parts.host);
@@ -324,6 +329,7 @@ impl Term {
         ControllerReport {
             name: name.into(),
             alive_at: now,
+            stopped: false,
             rows_seen: self.ledger.len(),
             runs: self.memory.runs.reports(sights, |host| self.is_in_reach(host, parts, now)),
             deeds: self.memory.deeds.iter().cloned().collect(),

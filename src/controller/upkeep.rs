@@ -1,6 +1,6 @@
 //! What is done to the state between ticks, so that it stays small and keeps pace with the clock.
 
-use chrono::TimeDelta;
+use chrono::{DurationRound, TimeDelta};
 
 use super::memory::Memory;
 use crate::engine::{self, Facts, RebuildStatus, Time};
@@ -11,6 +11,8 @@ use crate::fixers::queue::Phase;
 pub const BEAT: TimeDelta = TimeDelta::minutes(1);
 /// How long after KILL a run may linger before it is called stuck.
 const DYING: TimeDelta = TimeDelta::seconds(30);
+/// How finely it is kept when a cause was last alive.
+const LIVE_STEP: TimeDelta = TimeDelta::minutes(10);
 
 impl Memory {
     /// The engine was made for ticks that are minutes apart, and ours may be milliseconds apart.
@@ -29,6 +31,10 @@ impl Memory {
                 RebuildStatus::Succeeded | RebuildStatus::Exhausted => continue,
             };
             *mark = mark.map(|tick| tick + 1);
+        }
+        // Stamped anew in every tick, it would make each one worth a commit.
+        for stamp in self.state.causes.iter_mut().filter_map(|cause| cause.last_live_at.as_mut()) {
+            *stamp = stamp.duration_trunc(LIVE_STEP).unwrap_or(*stamp);
         }
         self.state.close_requested.retain(|pr| self.outbox.closed_in_vain().any(|it| it == pr));
     }

@@ -107,6 +107,10 @@ impl BareClone {
         let target = format!("refs/heads/{}", brief.branch);
         self.git.run(&["config", &format!("branch.{branch}.remote"), "origin"])?;
         self.git.run(&["config", &format!("branch.{branch}.merge"), &target])?;
+        if let Some(base) = &brief.base {
+            // Where `gh pr create` opens the fix.
+            self.git.run(&["config", &format!("branch.{branch}.gh-merge-base"), base])?;
+        }
         self.git.run(&["branch", "--no-track", branch, &format!("refs/remotes/origin/{from}")])?;
         Ok(())
     }

@@ -18,8 +18,8 @@ pub const TAG_VARIABLE: &str = "REDWATCH_RUN";
 
 /// Output is kept in two files of this size, the newer and the older.
 const OUTPUT_LIMIT: u64 = 4 << 20;
-const TAIL_BYTES: u64 = 16 << 10;
-const TAIL_LINES: usize = 20;
+const TAIL_BYTES: u64 = 32 << 10;
+const TAIL_LINES: usize = 200;
 const TAIL_WIDTH: usize = 300;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -79,6 +79,11 @@ impl RunFolder {
             fs::rename(&path, path.with_extension("log.1"))?;
         }
         File::options().append(true).create(true).open(path)?.write_all(bytes)
+    }
+
+    /// Changes whenever the tail does.
+    pub fn output_size(&self) -> u64 {
+        self.output().metadata().map_or(0, |file| file.len())
     }
 
     pub fn tail(&self) -> io::Result<Vec<String>> {

@@ -46,7 +46,7 @@ pub trait Host: Send {
     fn signal(&mut self, run: RunId, launch: u32, signal: Signal);
 
     /// The last lines that the run printed.
-    fn output(&self, run: RunId) -> Vec<String>;
+    fn output(&mut self, run: RunId) -> Vec<String>;
 
     /// The result that the run left, if any.
     fn answer(&self, run: RunId) -> Option<Answer>;

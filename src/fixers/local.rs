@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, iter};
+use std::{env, iter, mem};
 
 use bstr::ByteSlice;
 use itertools::Itertools;
@@ -43,6 +43,8 @@ pub struct LocalHost {
     children: Vec<Child>,
     /// Launches that failed before there was a process to say so.
     refused: BTreeMap<RunId, (u32, String)>,
+    /// The end of each run's output, and the size of the file when that was read.
+    tails: BTreeMap<RunId, (u64, Vec<String>)>,
     termed: HashSet<(RunId, Pid)>,
     /// The runs that the last sweep spared, and that sweep.
     sweep: Option<((BTreeSet<RunId>, LeaseId), JoinHandle<()>)>,
@@ -65,6 +67,7 @@ impl LocalHost {
             origin,
             children: Vec::new(),
             refused: BTreeMap::new(),
+            tails: BTreeMap::new(),
             termed: HashSet::new(),
             sweep: None,
         })
@@ -183,9 +186,13 @@ impl Host for LocalHost {
         }
     }
 
-    fn output(&self, run: RunId) -> Vec<String> {
-        let refusal = self.refused.get(&run).map(|(_, why)| why.clone());
-        self.folder(run).tail().unwrap_or_default().into_iter().chain(refusal).collect()
+    fn output(&mut self, run: RunId) -> Vec<String> {
+        let folder = self.folder(run);
+        let (size, tail) = self.tails.entry(run).or_default();
+        if mem::replace(size, folder.output_size()) != *size {
+            *tail = folder.tail().unwrap_or_default();
+        }
+        tail.iter().chain(self.refused.get(&run).map(|(_, why)| why)).cloned().collect()
     }
 
     fn answer(&self, run: RunId) -> Option<Answer> {
@@ -199,6 +206,7 @@ impl Host for LocalHost {
             return;
         }
         self.refused.retain(|run, _| spared.0.contains(run));
+        self.tails.retain(|run, _| spared.0.contains(run));
         self.termed.retain(|(run, _)| spared.0.contains(run));
         let (work, names) =
             (self.work.clone(), spared.0.iter().map(RunId::to_string).collect_vec());

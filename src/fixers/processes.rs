@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use rustix::process::{Pid, getpgid, getpid};
+use rustix::process::{Pid, getpid};
 use sysinfo::{ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use super::folder::{RunFolder, TAG_VARIABLE};
@@ -11,7 +11,7 @@ use super::folder::{RunFolder, TAG_VARIABLE};
 #[derive(Default)]
 pub struct Found {
     pub pids: Vec<Pid>,
-    /// The run's process group, if a member that carries the run's tag vouches for it.
+    /// The id of the run's session and process group, if a member with the run's tag vouches for it.
     pub group: Option<Pid>,
 }
 
@@ -23,11 +23,12 @@ pub fn find(folder: &RunFolder, group: Option<i32>) -> Option<Found> {
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
 
+    let pid = |id: sysinfo::Pid| Pid::from_raw(id.as_u32().try_into().ok()?);
     let living: Vec<_> = (system.processes().values())
         .filter(|process| !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead))
         .filter_map(|process| {
-            let pid = Pid::from_raw(process.pid().as_u32().try_into().ok()?)?;
-            Some((pid, getpgid(Some(pid)).ok(), process.environ().contains(&tag)))
+            let session = process.session_id().and_then(pid);
+            Some((pid(process.pid())?, session, process.environ().contains(&tag)))
         })
         .collect();
     let vouched = |group: &Pid| living.iter().any(|&(_, of, tagged)| tagged && of == Some(*group));

@@ -152,7 +152,7 @@ impl Host for SimHost {
         }
     }
 
-    fn output(&self, run: RunId) -> Vec<String> {
+    fn output(&mut self, run: RunId) -> Vec<String> {
         let (machine, now) = (self.machine(), self.clock.now());
         let printed =
             machine.processes.range((run, 0)..=(run, u32::MAX)).flat_map(|(_, process)| {
