@@ -3,6 +3,8 @@
 mod collect;
 mod engine;
 mod evidence;
+mod controller;
+mod fixers;
 mod ledger;
 mod sim;
 mod store;

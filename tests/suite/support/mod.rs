@@ -1,5 +1,7 @@
 //! What the tests and the benchmarks share.
 
 pub mod github;
+pub mod origin;
 pub mod postgres;
+mod processes;
 pub mod sandbox;

@@ -1,0 +1,186 @@
+//! What the controller does when GitHub, the ledger, the store, a host or the clock lets it down.
+
+use chrono::TimeDelta;
+use redwatch::controller::Controller;
+use redwatch::engine::WriteKind::Merge;
+use redwatch::engine::{LeaseId, PrKey};
+use redwatch::ledger::Command;
+use redwatch::picture::RunPhase;
+use redwatch::sim::fixers::{Act, Exit, SimHost};
+use redwatch::sim::{Proposal, WriteFault};
+
+use super::rig::*;
+
+fn ready(rig: &Rig) -> PrKey {
+    rig.open(Proposal::new("Ready").labelled("automerge"))
+}
+
+#[test]
+fn a_result_is_judged_only_after_a_fresh_read() {
+    let mut rig = Rig::new(ALL_POWERS, honest);
+    let pr = rig.open_broken("a fault");
+    rig.pass(minutes(9));
+    rig.forge.freeze(minutes(5));
+    rig.forge.fail_reads(3);
+    rig.pass(minutes(8));
+    assert_eq!((rig.logged("L1 ended: fix submitted"), rig.logged("once GitHub answers")), (1, 1));
+    assert_eq!(rig.writes(&pr), [Merge]);
+}
+
+#[test]
+fn the_last_push_of_a_fixer_that_died_is_seen_and_never_merged() {
+    let mut rig = Rig::new(ALL_POWERS, |world, brief| {
+        let (world, brief) = (world.clone(), brief.clone());
+        Act::new(minutes(1), move || {
+            fix(&world, &brief, true);
+            Exit::Status(137)
+        })
+    });
+    let pr = rig.open_broken("a fault");
+    rig.step();
+    rig.forge.freeze(minutes(3));
+    rig.pass(minutes(10));
+    assert_eq!((rig.writes(&pr), rig.launches().len()), (vec![], 1));
+    rig.release(pr.clone());
+    assert_eq!(rig.writes(&pr), [Merge]);
+}
+
+#[test]
+fn without_the_ledger_or_the_store_nothing_is_started_or_written() {
+    let breakages: [fn(&Rig, bool); 2] =
+        [|rig, down| rig.ledger.set_down(down), |rig, down| rig.store.contents().down = down];
+    for set_down in breakages {
+        let mut rig = Rig::new(ALL_POWERS, endless);
+        rig.step();
+        set_down(&rig, true);
+        let (green, _) = (ready(&rig), rig.open_broken("a fault"));
+        rig.pass(minutes(2));
+        assert!(rig.launches().is_empty() && rig.writes(&green).is_empty());
+        assert_eq!(rig.logged("error: nothing is started or written"), 1);
+        set_down(&rig, false);
+        rig.pass(minutes(1));
+        assert_eq!(
+            (rig.launches().len(), rig.writes(&green), rig.logged("errors have cleared")),
+            (1, vec![Merge], 1)
+        );
+    }
+}
+
+#[test]
+fn a_hold_stops_a_fixer_also_while_the_store_is_failing() {
+    let mut rig = Rig::new(ALL_POWERS, endless);
+    rig.open_broken("a fault");
+    rig.pass(minutes(1));
+    rig.store.contents().down = true;
+    rig.hold(rig.repo.clone());
+    assert_eq!(rig.host.living(), []);
+}
+
+#[test]
+fn after_a_crash_a_committed_dispatch_starts_once_unless_its_repo_is_now_held() {
+    for held in [false, true] {
+        let mut rig = Rig::new(ALL_POWERS, endless);
+        rig.open_broken("a fault");
+        rig.store.contents().loses_answers = true;
+        rig.step();
+        rig.store.contents().loses_answers = false;
+        rig.restart();
+        assert!(rig.launches().is_empty());
+        if held {
+            rig.hold(rig.repo.clone());
+        }
+        rig.pass(minutes(1));
+        assert_eq!(
+            (rig.launches().len(), rig.state().next_lease_id),
+            (usize::from(!held), LeaseId(2))
+        );
+    }
+}
+
+#[test]
+fn a_write_that_waits_for_a_retry_is_dropped_when_its_pr_is_held() {
+    let mut rig = Rig::new(ALL_POWERS, endless);
+    let [held, other] = [(); 2].map(|()| ready(&rig));
+    rig.forge.fail_write(WriteFault::Lost);
+    rig.forge.fail_write(WriteFault::Lost);
+    rig.step();
+    rig.hold(held.clone());
+    rig.pass(minutes(1));
+    assert_eq!((rig.writes(&held), rig.writes(&other)), (vec![], vec![Merge]));
+}
+
+#[test]
+fn nothing_is_done_on_stale_facts() {
+    let mut rig = Rig::new(ALL_POWERS, endless);
+    rig.hold(rig.repo.clone());
+    rig.open_broken("a fault");
+    rig.step();
+    rig.forge.freeze(minutes(30));
+    rig.pass(minutes(20));
+    rig.release(rig.repo.clone());
+    assert_eq!((rig.launches().len(), rig.logged("out of date")), (0, 1));
+    rig.pass(minutes(20));
+    assert_eq!(rig.launches().len(), 1);
+}
+
+#[test]
+fn a_sleep_or_a_clock_that_is_set_costs_a_fixer_no_time_and_gives_it_none() {
+    for jump in [TimeDelta::hours(8), TimeDelta::hours(-8)] {
+        let mut rig = Rig::new(ALL_POWERS, endless);
+        rig.open_broken("a fault");
+        rig.pass(minutes(20));
+        rig.clock.advance(jump);
+        rig.controller.clock_jumped(jump);
+        rig.pass(minutes(38));
+        assert_eq!(
+            (rig.logged("the clock jumped 8h"), rig.logged("stopping"), rig.logged("lapsed")),
+            (1, 0, 0)
+        );
+        rig.pass(minutes(3));
+        assert_eq!(rig.logged("L1 ended: out of time"), 1);
+    }
+}
+
+/// Hands the lead to a controller on another host, and returns the old one and its machine.
+fn take_over(rig: &mut Rig) -> (Controller, SimHost) {
+    let world = rig.world.clone();
+    let second = SimHost::new("second", rig.clock.clock(), move |brief, _| endless(&world, brief));
+    let (standby, forge) = rig.stage.controller(&second);
+    let old =
+        (std::mem::replace(&mut rig.controller, standby), std::mem::replace(&mut rig.host, second));
+    rig.forge = forge;
+    rig.step();
+    assert_eq!((rig.logged("standing by"), rig.controller.state()), (1, None));
+    rig.store.contents().leader = None;
+    old
+}
+
+#[test]
+fn the_lease_of_a_silent_host_lives_until_that_host_is_declared_gone() {
+    let mut rig = Rig::new(ALL_POWERS, endless);
+    rig.incident(3);
+    rig.pass(minutes(1));
+    take_over(&mut rig);
+    rig.pass(minutes(300));
+    assert!(rig.host.living().is_empty() && rig.state().leases[0].stuck);
+    assert_eq!(rig.report().runs[&LeaseId(1)].phase, RunPhase::OutOfReach);
+    assert_eq!(rig.logged("redwatch release --host first"), 1);
+    rig.write(Command::HostGone { host: "first".into(), reason: "its disk died".into() });
+    assert_eq!((rig.host.living().len(), rig.state().causes[0].attempts), (1, 0));
+}
+
+#[test]
+fn a_deposed_leader_stands_by_and_goes_on_stopping_and_reporting_its_own_runs() {
+    let mut rig = Rig::new(ALL_POWERS, honest);
+    let [fixed, held] = ["a fault", "another flaw"].map(|why| rig.open_broken(why));
+    rig.pass(minutes(1));
+    let (mut old, old_host) = take_over(&mut rig);
+    rig.hold(held);
+    for _ in 0..15 {
+        rig.clock.advance(minutes(1));
+        old.step_inline();
+        rig.step();
+    }
+    assert_eq!((rig.logged("L1 ended: fix submitted"), rig.logged("L2 ended: revoked")), (1, 1));
+    assert_eq!((rig.writes(&fixed), old.state(), old_host.living()), (vec![Merge], None, vec![]));
+}

@@ -1,0 +1,9 @@
+mod crashes;
+mod deployment;
+mod faults;
+mod flaky;
+mod live;
+mod rig;
+mod scenarios;
+mod simulation;
+mod team;

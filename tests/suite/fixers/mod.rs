@@ -1,0 +1,4 @@
+mod model;
+mod processes;
+mod queue;
+mod settings;

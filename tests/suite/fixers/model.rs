@@ -1,0 +1,253 @@
+//! Every interleaving of the real queue with processes that start, fail, hang and linger, with
+//! stops, and with a controller that crashes between any commit and its orders.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::TimeDelta;
+use itertools::Itertools;
+use redwatch::engine::{LeaseId, Time};
+use redwatch::fixers::queue::*;
+use stateright::{Checker, Model, Property};
+
+const GRACE: TimeDelta = TimeDelta::seconds(10);
+const HOUR: Window = Window::For(TimeDelta::hours(1));
+
+struct Fleet {
+    /// Whether each run needs the copy, and its steps.
+    runs: Vec<(bool, Vec<Window>)>,
+    /// How many starts may fail, steps may exit badly or linger, and runs may be stopped, in all.
+    faults: u8,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+struct State {
+    queue: Queue,
+    now: Time,
+    processes: BTreeMap<(LeaseId, u32), Sighting>,
+    faults: u8,
+    lapsed: BTreeSet<(LeaseId, usize)>,
+    /// Each stopped run, and how many launches it had by then.
+    stopped: BTreeMap<LeaseId, u32>,
+    broken: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Event {
+    Admit,
+    Tick,
+    /// Apart from `Tick`, so that anything can come between a commit and its order.
+    Launch(LeaseId),
+    ComesUp(LeaseId),
+    FailsToStart(LeaseId),
+    Exits {
+        lease: LeaseId,
+        status: i32,
+        lingers: bool,
+    },
+    DiesOfSignal(LeaseId),
+    Stop(LeaseId),
+    TimerFires,
+}
+
+impl State {
+    fn seen(&self, lease: LeaseId) -> Sighting {
+        let launch = self.queue.runs()[&lease].launch;
+        self.processes.get(&(lease, launch)).copied().unwrap_or_default()
+    }
+
+    fn process(&mut self, lease: LeaseId) -> &mut Sighting {
+        self.processes.entry((lease, self.queue.runs()[&lease].launch)).or_default()
+    }
+
+    fn living(&self) -> impl Iterator<Item = LeaseId> {
+        self.processes.iter().filter(|(_, seen)| seen.alive).map(|(&(lease, _), _)| lease)
+    }
+
+    fn tick(&mut self) {
+        let before = self.clone();
+        let mut findings = self.queue.observe(self.now, |lease, _| Some(before.seen(lease)));
+        let observed = self.queue.clone();
+        findings.extend(self.queue.hand_off(self.now));
+        let mut expect = |holds: bool, rule| self.broken = self.broken.or((!holds).then_some(rule));
+
+        for lapse in findings.iter().filter(|it| it.kind == FindingKind::Unanswered) {
+            let run = &before.queue.runs()[&lapse.lease];
+            let started = before
+                .seen(lapse.lease)
+                .started_at
+                .filter(|_| run.is_launched() && run.step == lapse.step);
+            let is_late = match run.windows[lapse.step] {
+                Window::For(span) => started.is_some_and(|at| self.now >= at + span),
+                Window::Until(deadline) => self.now >= deadline,
+            };
+            let out_of_retries =
+                started.is_none() && run.is_launched() && run.launch as usize > RETRY_PAUSES.len();
+            expect(
+                is_late || out_of_retries,
+                "a step lapses only on its own window, or out of retries",
+            );
+            expect(self.lapsed.insert((lapse.lease, lapse.step)), "a step lapses once");
+        }
+        for (&lease, run) in self.queue.runs() {
+            let launches = run.launch - before.queue.runs()[&lease].launch;
+            expect(launches <= 1, "a hand-off starts one step");
+            if let Some(wait) = observed.wait(lease).filter(|_| launches == 1) {
+                let mut ahead = observed
+                    .runs()
+                    .keys()
+                    .filter(|&&it| observed.wait(it).is_some_and(|it| it.place < wait.place));
+                expect(
+                    ahead.all(|it| self.queue.runs()[it].ending().is_some()),
+                    "first come, first served",
+                );
+            }
+            let is_told = self.queue.wait(lease).is_some_and(|wait| wait.holder.is_some());
+            expect(run.phase != Phase::Queued || is_told, "a step waits only for a named holder");
+            if let (Phase::Running { since, until }, Window::For(span)) =
+                (run.phase, run.windows[run.step])
+            {
+                let timer = self.queue.next_timer(self.now, GRACE);
+                expect(
+                    Some(since) == before.seen(lease).started_at && until == since + span,
+                    "a window opens with its process",
+                );
+                expect(timer.is_some_and(|timer| timer <= until), "a running step has a timer");
+            }
+        }
+        let runs = self.queue.runs();
+        self.processes.retain(|(lease, launch), seen| {
+            seen.alive || (runs[lease].is_launched() && runs[lease].launch == *launch)
+        });
+    }
+}
+
+impl Model for Fleet {
+    type State = State;
+    type Action = Event;
+
+    fn init_states(&self) -> Vec<State> {
+        vec![State { faults: self.faults, ..State::default() }]
+    }
+
+    fn actions(&self, state: &State, events: &mut Vec<Event>) {
+        events.extend([Event::Tick, Event::TimerFires]);
+        events.extend((state.queue.runs().len() < self.runs.len()).then_some(Event::Admit));
+        for (lease, order) in state.queue.orders(state.now, GRACE) {
+            match (order, state.seen(lease)) {
+                (Order::Start, seen) if !seen.launched => events.push(Event::Launch(lease)),
+                (Order::Signal(_), seen) if seen.alive => events.push(Event::DiesOfSignal(lease)),
+                _ => {}
+            }
+        }
+        let mut faults = Vec::new();
+        for (&lease, _) in state.queue.runs().iter().filter(|(_, run)| run.ending().is_none()) {
+            faults.push(Event::Stop(lease));
+            let seen = state.seen(lease);
+            if seen.alive && seen.started_at.is_none() {
+                events.push(Event::ComesUp(lease));
+                faults.push(Event::FailsToStart(lease));
+            } else if seen.alive && seen.exit_status.is_none() {
+                let exit = |status, lingers| Event::Exits { lease, status, lingers };
+                events.push(exit(0, false));
+                faults.extend([exit(0, true), exit(1, false)]);
+            }
+        }
+        events.extend(faults.into_iter().filter(|_| state.faults > 0));
+    }
+
+    fn next_state(&self, last: &State, event: Event) -> Option<State> {
+        let (mut state, now) = (last.clone(), last.now);
+        match event {
+            Event::Admit => {
+                let (exclusive, windows) = self.runs[state.queue.runs().len()].clone();
+                let lease = LeaseId(state.queue.runs().len() as u64 + 1);
+                state.queue.admit(lease, exclusive.then(|| "api".into()), windows, now);
+            }
+            Event::Tick => state.tick(),
+            Event::Launch(lease) => {
+                *state.process(lease) = Sighting { launched: true, alive: true, ..<_>::default() }
+            }
+            Event::ComesUp(lease) => state.process(lease).started_at = Some(now),
+            Event::DiesOfSignal(lease) => state.process(lease).alive = false,
+            Event::FailsToStart(lease) => {
+                state.faults -= 1;
+                state.process(lease).alive = false;
+            }
+            Event::Exits { lease, status, lingers } => {
+                state.faults -= u8::from(lingers || status != 0);
+                (state.process(lease).exit_status, state.process(lease).alive) =
+                    (Some(status), lingers);
+            }
+            Event::Stop(lease) => {
+                state.faults -= 1;
+                state.stopped.entry(lease).or_insert(last.queue.runs()[&lease].launch);
+                state.queue.stop(lease, now);
+            }
+            // Time passes only while steps run or wait, which keeps the model finite.
+            Event::TimerFires => {
+                let starting =
+                    state.queue.orders(now, GRACE).any(|(_, order)| order == Order::Start);
+                state.now = state.queue.next_timer(now, GRACE).filter(|_| !starting)?;
+                state.tick();
+            }
+        }
+        (state != *last).then_some(state)
+    }
+
+    fn properties(&self) -> Vec<Property<Self>> {
+        vec![
+            Property::<Self>::always("the rules of a tick hold", |_, state| state.broken.is_none()),
+            Property::<Self>::always("a run has one process at a time", |_, state| {
+                state.living().all_unique()
+            }),
+            Property::<Self>::always("the copy has one user", |_, state| {
+                state.living().filter(|lease| state.queue.runs()[lease].copy.is_some()).count() <= 1
+            }),
+            Property::<Self>::always("no run ends while a process of it lives", |_, state| {
+                state.living().all(|lease| state.queue.runs()[&lease].ending().is_none())
+            }),
+            Property::<Self>::always("a stopped run starts nothing more", |_, state| {
+                state
+                    .stopped
+                    .iter()
+                    .all(|(lease, &launches)| state.queue.runs()[lease].launch == launches)
+            }),
+            Property::<Self>::always(
+                "nothing stalls before every run has ended",
+                |fleet, state| {
+                    state.queue.runs().values().all(|run| run.ending().is_some())
+                        || !fleet.next_states(state).is_empty()
+                },
+            ),
+            Property::<Self>::sometimes("a step lapses", |_, state| !state.lapsed.is_empty()),
+            Property::<Self>::sometimes(
+                "a run finishes after waiting out a whole window",
+                |_, state| {
+                    let mut runs = state.queue.runs().values();
+                    runs.any(|run| {
+                        run.ending() == Some(Ending::Finished)
+                            && run.waited(state.now) >= TimeDelta::hours(1)
+                    })
+                },
+            ),
+        ]
+    }
+}
+
+fn check(runs: &[(bool, &[Window])], faults: u8) {
+    let runs = runs.iter().map(|&(exclusive, windows)| (exclusive, windows.into())).collect();
+    let checker = Fleet { runs, faults }.checker().spawn_dfs().join();
+    checker.assert_properties();
+    println!("{} states", checker.unique_state_count());
+}
+
+#[test]
+fn the_rules_hold_in_every_interleaving() {
+    let deadline = Window::Until(Time::default() + TimeDelta::minutes(90));
+    check(&[(true, &[HOUR, HOUR]), (true, &[deadline])], 1);
+    if std::env::var_os("REDWATCH_TEST_LONG").is_some() {
+        check(&[(true, &[HOUR, deadline]), (true, &[HOUR, HOUR])], 3);
+        check(&[(true, &[HOUR, HOUR]), (true, &[deadline]), (true, &[HOUR])], 1);
+        check(&[(true, &[HOUR]), (false, &[HOUR]), (true, &[HOUR])], 2);
+    }
+}

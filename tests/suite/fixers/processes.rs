@@ -1,0 +1,339 @@
+//! Real steps in real working copies, under the real supervisor.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use redwatch::engine::{FixerResult, LeaseId, PushMode, ResultKind, Time};
+use redwatch::fixers::queue::{Sighting, Signal};
+use redwatch::fixers::{Answer, Briefing, Host, Launch, LocalHost, Origin, RunId};
+use serde_json::json;
+
+use crate::support::origin::GitOrigin;
+use crate::support::sandbox::{BINARY, Sandbox, eventually, fixture};
+
+const PR: &str = "acme/api#7";
+const CAUSE: &str = "cause:acme/api:52c59723e1ad";
+const TOKEN: &str = "ghp-secret-token";
+/// A branch name is text from a PR like any other.
+const BRANCH: &str = "fix/$(touch${IFS}pwned);'\"";
+
+struct Machine {
+    sandbox: Sandbox,
+    origin: GitOrigin,
+    settings: String,
+    host: LocalHost,
+}
+
+fn run(lease: u64) -> RunId {
+    RunId { lease: LeaseId(lease), dispatched_at: Time::default() }
+}
+
+fn open_host(sandbox: &Sandbox, settings: &str) -> LocalHost {
+    let remote = format!("{}/origins/{{repo}}", sandbox.home().display());
+    let origin = Origin { remote, site: "http://127.0.0.1:1".into(), token: Some(TOKEN.into()) };
+    let work = sandbox.home().join("work");
+    LocalHost::open(&work, BINARY.as_ref(), toml::from_str(settings).unwrap(), origin).unwrap()
+}
+
+impl Machine {
+    /// Its profile has a step for each script, named by its number. `$HOME` is the sandbox.
+    fn new(working_copy: &str, scripts: &[&str]) -> Self {
+        let sandbox = Sandbox::default();
+        let origin = GitOrigin::new(&sandbox.home().join("origins/acme/api"), &[BRANCH]);
+        sandbox.write(".gitconfig", "[user]\nname = Fixer\nemail = fixer@example.com\n");
+        let home = sandbox.home().display();
+        let built = std::path::Path::new(BINARY).parent().unwrap().display();
+        let step = |(number, script): (usize, &&str)| {
+            let script = format!("export HOME={home} PATH={home}/bin:{built}:$PATH; {script}");
+            format!("{{ name = '{number}', command = {} }}", json!(["sh", "-ec", script]))
+        };
+        let steps = scripts.iter().enumerate().map(step).collect::<Vec<_>>().join(",");
+        let settings =
+            format!("[profiles.mine]\nworking_copy = '{working_copy}'\nsteps = [{steps}]");
+        Self { host: open_host(&sandbox, &settings), sandbox, origin, settings }
+    }
+
+    fn brief(&self, lease: u64, subject: &str) -> Briefing {
+        let branch =
+            if subject == CAUSE { format!("redwatch/fix-L{lease}") } else { BRANCH.into() };
+        serde_json::from_value(json!({
+            "subject": subject, "repo": "acme/api", "base": "main", "branch": branch, "attempt": 1,
+            "head_sha": self.origin.tip(BRANCH), "failures": [], "prs": [], "how_to_answer": "",
+            "brief_class": "real_red", "lease_id": lease, "engine": "mine", "allowed_results": [],
+            "deadline_at": Time::default(), "instructions": "", "push_rule": "", "result_rule": "",
+        }))
+        .unwrap()
+    }
+
+    /// Launches are numbered from 1, and steps from 0.
+    fn start(&mut self, lease: u64, subject: &str, step: u32) {
+        let brief = self.brief(lease, subject);
+        self.host.start(Launch {
+            run: run(lease),
+            number: step + 1,
+            step: &step.to_string(),
+            brief: &brief,
+        });
+    }
+
+    fn wait(&mut self, lease: u64, step: u32) -> Sighting {
+        eventually("the step to end", || {
+            Some(self.host.look(run(lease), step + 1)).filter(|it| !it.alive)
+        })
+    }
+
+    /// Runs a step that must succeed, and returns its last line.
+    #[track_caller]
+    fn succeed(&mut self, lease: u64, subject: &str, step: u32) -> String {
+        self.start(lease, subject, step);
+        let status = self.wait(lease, step).exit_status;
+        let mut output = self.host.output(run(lease));
+        assert_eq!(status, Some(0), "{output:?}");
+        output.pop().unwrap_or_default()
+    }
+
+    fn result(&self, lease: u64, subject: &str) -> FixerResult {
+        self.host.answer(run(lease)).unwrap().result(LeaseId(lease), &subject.parse().unwrap())
+    }
+
+    fn wait_for_line(&mut self, lease: u64, line: &str) {
+        eventually(line, || self.host.output(run(lease)).iter().any(|it| it == line).then_some(()));
+    }
+
+    fn folder(&self, lease: u64) -> PathBuf {
+        self.sandbox.home().join(format!("work/runs/{}", run(lease)))
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        (1..=2).for_each(|lease| self.host.signal(run(lease), 1, Signal::Kill));
+    }
+}
+
+#[test]
+fn the_example_fixer_pushes_to_a_pr_and_gives_the_evidence() {
+    let mut machine =
+        Machine::new("worktree", &[&format!("{} touch formatted", fixture("fixer.sh"))]);
+    let before = machine.origin.tip(BRANCH);
+    machine.succeed(1, PR, 0);
+    let (result, after) = (machine.result(1, PR), machine.origin.tip(BRANCH));
+    assert_eq!((result.kind, result.head_sha), (ResultKind::FixSubmitted, Some(after)));
+    let [push] = &result.push_evidence[..] else { panic!("{result:?}") };
+    assert_eq!(
+        (push.expected_old_head, push.new_head, push.mode),
+        (Some(before), after, PushMode::FastForward)
+    );
+    assert_eq!(
+        machine.origin.git(&["diff", "--name-only", "main", &after.to_string()]),
+        "formatted"
+    );
+}
+
+#[test]
+fn the_example_fixer_opens_a_pr_for_a_cause() {
+    let fake_gh = "mkdir ~/bin; echo 'echo https://github.com/acme/api/pull/42' > ~/bin/gh; chmod +x ~/bin/gh";
+    let mut machine =
+        Machine::new("worktree", &[&format!("{fake_gh}; {} touch x", fixture("fixer.sh"))]);
+    let main = machine.origin.tip("main");
+    machine.succeed(1, CAUSE, 0);
+    let result = machine.result(1, CAUSE);
+    assert_eq!(
+        (result.kind, result.fix_ref),
+        (ResultKind::CauseFixSubmitted, "acme/api#42".parse().ok())
+    );
+    assert_eq!(result.fix_head, Some(machine.origin.tip("redwatch/fix-L1")));
+    assert_eq!(machine.origin.tip("main"), main);
+}
+
+#[test]
+fn evidence_chains_the_pushes_of_this_lease_and_tells_a_rewrite() {
+    let script = "git commit --allow-empty -m one; git push; git commit --amend --allow-empty -m two; \
+                  git push --force-with-lease; redwatch result fixed --reason 'two tries'";
+    let mut machine = Machine::new("worktree", &[script]);
+    machine.succeed(1, PR, 0);
+    let before = machine.origin.tip(BRANCH);
+    machine.succeed(2, PR, 0);
+    let result = machine.result(2, PR);
+    let [first, second] = &result.push_evidence[..] else { panic!("{result:?}") };
+    assert_eq!((first.expected_old_head, first.mode), (Some(before), PushMode::FastForward));
+    assert_eq!(
+        (second.expected_old_head, second.mode),
+        (Some(first.new_head), PushMode::ForceWithLease)
+    );
+    assert_eq!(result.reason.as_deref(), Some("two tries"));
+}
+
+#[test]
+fn a_claim_that_does_not_fit_the_run_is_refused_with_the_next_step() {
+    for (subject, claim, advice) in [
+        (PR, "fixed", "run `git push` first"),
+        (PR, "not-shared", "is for a cause"),
+        (CAUSE, "fixed", "give its address or number"),
+        (CAUSE, "merged", "say fixed, not-shared or blocked"),
+    ] {
+        let mut machine = Machine::new("none", &[&format!("redwatch result {claim}")]);
+        machine.start(1, subject, 0);
+        assert_eq!(machine.wait(1, 0).exit_status, Some(2));
+        assert!(
+            machine.host.output(run(1))[0].ends_with(advice),
+            "{:?}",
+            machine.host.output(run(1))
+        );
+        assert_eq!(machine.host.answer(run(1)), None);
+    }
+    let outside = Sandbox::default().run(&["result", "merged"]);
+    assert!(outside.status == Some(2) && outside.stderr.contains("REDWATCH_BRIEF"), "{outside:?}");
+}
+
+#[test]
+fn a_result_needs_only_its_kind_and_a_bad_one_says_what_is_wrong() {
+    let read = |text: &str| Answer(Ok(text.into())).result(LeaseId(3), &PR.parse().unwrap());
+    let forged = read(r#"{"kind": "merged", "lease_id": 9, "pr": "acme/web#1"}"#);
+    assert_eq!(forged, FixerResult::bare(LeaseId(3), PR.parse().unwrap(), ResultKind::Merged));
+    let bad = read(r#"{"kind": "fix_submitted", "head_sha": "abc"}"#);
+    assert!(bad.kind == ResultKind::Unparseable && bad.reason.unwrap().starts_with("head_sha"));
+
+    let bom = r#"printf '\357\273\277{"kind": "armed"}\r\n' > $REDWATCH_RESULT"#;
+    let mut machine = Machine::new("none", &[bom, "rm $REDWATCH_RESULT; mkfifo $REDWATCH_RESULT"]);
+    machine.succeed(1, PR, 0);
+    assert_eq!(machine.result(1, PR).kind, ResultKind::Armed);
+    machine.succeed(1, PR, 1);
+    assert_eq!(machine.result(1, PR).kind, ResultKind::Unparseable);
+}
+
+#[test]
+fn another_controller_adopts_a_run_with_its_exit_status_and_does_not_start_it_again() {
+    let script = "echo run >> ~/runs; echo ready; until [ -e ~/go ]; do sleep 0.02; done; exit 7";
+    let mut machine = Machine::new("none", &[script]);
+    machine.start(1, PR, 0);
+    machine.wait_for_line(1, "ready");
+    let name = machine.host.name().to_owned();
+    machine.host = open_host(&machine.sandbox, &machine.settings);
+    machine.start(1, PR, 0);
+    assert!(machine.host.look(run(1), 1).alive && machine.host.name() == name);
+    machine.sandbox.write("go", "");
+    assert_eq!(
+        (machine.wait(1, 0).exit_status, &*machine.sandbox.read("runs")),
+        (Some(7), "run\n")
+    );
+}
+
+#[test]
+fn term_is_sent_once_and_kill_reaches_children_without_the_group_or_the_tag() {
+    let script = "trap '' TERM; perl -MPOSIX -e 'setsid; sleep 600' & env -i sleep 600 & \
+                  trap 'echo term' TERM; echo ready; while :; do sleep 0.02 || :; done 2> /dev/null";
+    let mut machine = Machine::new("none", &[script]);
+    machine.start(1, PR, 0);
+    machine.wait_for_line(1, "ready");
+    machine.host.signal(run(1), 1, Signal::Term);
+    machine.wait_for_line(1, "term");
+    machine.host.signal(run(1), 1, Signal::Term);
+    assert!(machine.host.look(run(1), 1).alive);
+    machine.host.signal(run(1), 1, Signal::Kill);
+    machine.wait(1, 0);
+    assert_eq!(machine.host.output(run(1)), ["ready", "term"]);
+    eventually("all to be dead", || machine.sandbox.processes().is_empty().then_some(()));
+}
+
+#[test]
+fn a_run_lives_while_a_child_that_outlived_its_step_does() {
+    let mut machine = Machine::new("none", &["env -i sleep 600 &"]);
+    machine.start(1, PR, 0);
+    let seen = eventually("the exit", || {
+        Some(machine.host.look(run(1), 1)).filter(|it| it.exit_status.is_some())
+    });
+    assert!(seen.alive && !machine.sandbox.processes().is_empty());
+    machine.host.signal(run(1), 1, Signal::Term);
+    assert_eq!(machine.wait(1, 0).exit_status, Some(0));
+}
+
+#[test]
+fn a_reused_process_id_is_never_signalled() {
+    let mut machine = Machine::new("none", &["true"]);
+    machine.succeed(1, PR, 0);
+    let mut stranger = Command::new("sleep");
+    let mut stranger =
+        std::os::unix::process::CommandExt::process_group(stranger.arg("600"), 0).spawn().unwrap();
+    fs::write(
+        machine.folder(1).join("launch-1.json"),
+        json!({ "group": stranger.id() }).to_string(),
+    )
+    .unwrap();
+    assert!(!machine.host.look(run(1), 1).alive);
+    machine.host.signal(run(1), 1, Signal::Kill);
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&stranger),
+        rustix::process::Signal::USR1,
+    )
+    .unwrap();
+    let ended_by = std::os::unix::process::ExitStatusExt::signal(&stranger.wait().unwrap());
+    assert_eq!(ended_by, Some(rustix::process::Signal::USR1.as_raw()));
+}
+
+#[test]
+fn output_is_capped_harmless_and_without_the_token() {
+    let script =
+        format!(r"yes $(seq -s . 200) | head -c 14000000; printf '\n1%%\r99%% \033[2J{TOKEN}'");
+    let mut machine = Machine::new("none", &[&script]);
+    assert_eq!(machine.succeed(1, PR, 0), "99% ***");
+    let sizes = fs::read_dir(machine.folder(1))
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().len());
+    assert!(sizes.sum::<u64>() < 9 << 20);
+}
+
+#[test]
+fn a_start_that_fails_says_why() {
+    let mut machine = Machine::new("worktree", &["true"]);
+    let brief = machine.brief(1, PR);
+    fs::remove_dir_all(&machine.origin.0).unwrap();
+    for (number, step, why) in
+        [(1, "0", "does not appear to be a git repository"), (2, "gone", "no longer has a step")]
+    {
+        machine.host.start(Launch { run: run(1), number, step, brief: &brief });
+        assert_eq!(machine.wait(1, number - 1), Sighting { launched: true, ..Sighting::default() });
+        assert!(machine.host.output(run(1)).pop().unwrap().contains(why));
+    }
+}
+
+#[test]
+fn the_exclusive_copy_keeps_its_build_and_gives_each_run_its_own_commits() {
+    let first =
+        "echo $$ >> build; touch mine stray; git add mine; git commit -m mine; echo x >> README";
+    let look = "echo $(ls) $(cat README) $(wc -l < build)";
+    let mut machine = Machine::new("exclusive", &[first, look, look]);
+    machine.succeed(1, PR, 0);
+    assert!(
+        machine.succeed(1, PR, 1).ends_with("mine stray as on main x 1"),
+        "as the first step left it"
+    );
+    fs::write(
+        machine.sandbox.home().join("work/clones/acme+api/worktrees/acme+api/index.lock"),
+        "",
+    )
+    .unwrap();
+    assert!(machine.succeed(2, CAUSE, 1).ends_with("build as on main 1"));
+    assert!(machine.succeed(1, PR, 2).ends_with("mine as on main 1"));
+}
+
+#[test]
+fn a_finished_run_loses_its_worktree_and_branch_and_keeps_its_output() {
+    let mut machine = Machine::new("worktree", &["echo ready; sleep 600"]);
+    for lease in [1, 2] {
+        machine.start(lease, PR, 0);
+        machine.wait_for_line(lease, "ready");
+    }
+    machine.host.keep_only(BTreeSet::new(), LeaseId(2));
+    eventually("the sweep", || machine.folder(1).join("retired").exists().then_some(()));
+    machine.wait(1, 0);
+    assert!(
+        !machine.folder(1).join("tree").exists() && machine.folder(1).join("output.log").exists()
+    );
+    assert!(machine.host.look(run(2), 1).alive, "a later leader's run");
+    let clone = GitOrigin(machine.sandbox.home().join("work/clones/acme+api"));
+    assert_eq!(clone.git(&["branch"]).lines().count(), 1);
+    assert!(!clone.git(&["config", "--list"]).contains(TOKEN));
+}

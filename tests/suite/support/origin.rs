@@ -1,0 +1,44 @@
+//! A git repository on disk, for fixers to clone and push to.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use redwatch::engine::Sha;
+
+pub struct GitOrigin(pub PathBuf);
+
+impl GitOrigin {
+    /// Has `main` and the other branches at one commit, which holds `README` and ignores `build`.
+    pub fn new(folder: &Path, branches: &[&str]) -> Self {
+        std::fs::create_dir_all(folder).unwrap();
+        std::fs::write(folder.join("README"), "as on main\n").unwrap();
+        std::fs::write(folder.join(".gitignore"), "build\n").unwrap();
+        let origin = Self(folder.into());
+        origin.git(&["init", "--initial-branch=main"]);
+        origin.git(&["add", "."]);
+        origin.git(&[
+            "-c",
+            "user.name=A",
+            "-c",
+            "user.email=a@example.com",
+            "commit",
+            "-m",
+            "Start",
+        ]);
+        branches.iter().for_each(|branch| drop(origin.git(&["branch", "--", branch])));
+        origin
+    }
+
+    #[track_caller]
+    pub fn git(&self, args: &[&str]) -> String {
+        let mut git = Command::new("git");
+        git.current_dir(&self.0).env("GIT_CONFIG_GLOBAL", "/dev/null").args(args);
+        let output = git.output().unwrap();
+        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim().into()
+    }
+
+    pub fn tip(&self, branch: &str) -> Sha {
+        self.git(&["rev-parse", &format!("refs/heads/{branch}")]).parse().unwrap()
+    }
+}
