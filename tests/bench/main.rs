@@ -1,12 +1,13 @@
 //! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
 
+mod collect;
 mod evidence;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
 
 const BENCHMARKS: &[(&str, fn())] =
-    &[("evidence", evidence::run), ("ledger", ledger::run), ("team", ledger::team)];
+    &[("collect", collect::run), ("evidence", evidence::run), ("ledger", ledger::run), ("team", ledger::team)];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

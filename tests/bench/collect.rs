@@ -1,0 +1,36 @@
+//! What a picture costs as the fleet grows, and how much of that is spared when little changes.
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::Instant;
+
+use redwatch::clock::ManualClock;
+use redwatch::collect::Collector;
+use redwatch::engine::{Policy, RefUpdateKind};
+use redwatch::evidence::Rules;
+use redwatch::fleet::Forge;
+use redwatch::sim::World;
+
+pub fn run() {
+    let rules = Arc::new(Rules::new(&Default::default()));
+    for prs in [500, 5_000, 50_000] {
+        let clock = ManualClock::at(chrono::Utc::now());
+        let world = World::new(clock.clock());
+        let repos = world.populate(prs / 100, prs, 1);
+        let forge = world.forge(rules.clone());
+        let microseconds_a_pr = |collector: &mut Collector| {
+            let (fleet, start) = (forge.fleet(), Instant::now());
+            black_box(collector.picture(&fleet, &Policy::default(), clock.now()));
+            start.elapsed().as_secs_f64() * 1e6 / prs as f64
+        };
+        let (mut first, mut next) = (f64::MAX, f64::MAX);
+        for _ in 0..5 {
+            let mut collector = Collector::new(Default::default(), rules.clone(), None);
+            first = first.min(microseconds_a_pr(&mut collector));
+            world.push(&repos[0].pr(1), RefUpdateKind::FastForward, |_| {}).unwrap();
+            next = next.min(microseconds_a_pr(&mut collector));
+        }
+        let ratio = first / next;
+        println!("{prs:>6} PRs: first picture {first:.2} µs a PR; after one push {next:.2} ({ratio:.1}x less)");
+    }
+}
