@@ -64,13 +64,12 @@ pub(super) struct FactsCommand {
 
 impl FactsCommand {
     pub fn add_to(&mut self, picture: &mut Picture, settings: &Settings) {
-        let Some((program, arguments)) = settings.facts_command.split_first() else { return };
+        let Some(argv) = &settings.facts_command else { return };
         let now = picture.facts.observed_at;
         let is_fresh =
             |at: Time| (now - at).to_std().is_ok_and(|age| age < settings.facts_interval);
         if self.asking.is_none() && !self.asked_at.is_some_and(is_fresh) {
-            let (mut command, limit) = (Command::new(program), settings.facts_timeout);
-            command.args(arguments);
+            let (command, limit) = (argv.command(), settings.facts_timeout);
             (self.asked_at, self.asking) =
                 (Some(now), Some(thread::spawn(move || ask(command, limit))));
         }
@@ -86,6 +85,7 @@ impl FactsCommand {
             unite(&mut picture.facts.unread_repos, &picture.context.repos);
         }
         picture.problems.extend(self.failure.iter().map(|why| {
+            let program = argv.program();
             Problem::error(format!(
                 "the facts command `{program}` failed: {why}; nothing is acted on until it works, \
                  so run it by hand, or change `collect.facts_command`"

@@ -8,6 +8,7 @@ use wildmatch::WildMatch;
 
 use crate::engine::Repo;
 use crate::evidence::Rules;
+use crate::fixers::Argv;
 use crate::fleet::Needs;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -34,7 +35,7 @@ pub struct Settings {
     /// In a repo that merges less than this, smaller clusters count as causes.
     pub floor: Option<Floor>,
     /// A program and its arguments, which prints JSON with facts that GitHub cannot know.
-    pub facts_command: Vec<String>,
+    pub facts_command: Option<Argv>,
     /// How long that program may take.
     #[serde(with = "humantime_serde")]
     pub facts_timeout: Duration,
@@ -88,7 +89,7 @@ impl Default for Settings {
             .into(),
             trusted_authors: Names::default(),
             floor: None,
-            facts_command: Vec::new(),
+            facts_command: None,
             facts_timeout: Duration::from_secs(10),
             facts_interval: Duration::from_secs(30),
         }

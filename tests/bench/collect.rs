@@ -31,6 +31,8 @@ pub fn run() {
             next = next.min(microseconds_a_pr(&mut collector));
         }
         let ratio = first / next;
-        println!("{prs:>6} PRs: first picture {first:.2} µs a PR; after one push {next:.2} ({ratio:.1}x less)");
+        println!(
+            "{prs:>6} PRs: first picture {first:.2} µs a PR; after one push {next:.2} ({ratio:.1}x less)"
+        );
     }
 }

@@ -6,8 +6,12 @@ mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
 
-const BENCHMARKS: &[(&str, fn())] =
-    &[("collect", collect::run), ("evidence", evidence::run), ("ledger", ledger::run), ("team", ledger::team)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("collect", collect::run),
+    ("evidence", evidence::run),
+    ("ledger", ledger::run),
+    ("team", ledger::team),
+];
 
 fn main() {
     let wanted: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();

@@ -1,9 +1,9 @@
 //! All tests, in one binary so that they link once.
 
 mod collect;
+mod controller;
 mod engine;
 mod evidence;
-mod controller;
 mod fixers;
 mod ledger;
 mod sim;

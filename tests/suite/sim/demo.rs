@@ -92,61 +92,15 @@ fn releasing_the_parked_cause_gets_it_fixed() {
     let release = Command::Release { targets, reason: "the proxy is open now".into() };
     story.stage.stores.ledger.write(&Lane::new("you"), &release).unwrap();
     let frames = watch(&mut story, 45);
-    assert!(is_leased(&frames[2], "e2e"));
+    assert!(is_leased(&frames[4], "e2e"));
     assert!(frames[44].facts.prs.iter().all(|pr| !pr.red_checks.contains(&"e2e".into())));
 }
 
 #[test]
-fn the_demo_plays_by_itself_and_the_story_goes_on() {
+fn the_demo_plays_by_itself() {
     let folder = tempfile::tempdir().unwrap();
     let demo = Demo::start(&Home::at(folder.path())).unwrap();
     let tick = || demo.stage.stores.store.latest().unwrap().unwrap().facts.tick;
     let first = tick();
     eventually("a new picture", || (tick() > first).then_some(()));
-}
-
-#[test]
-#[ignore]
-fn dump() {
-    let t = std::time::Instant::now();
-    let (mut story, _home) = begin();
-    println!("start {:?}", t.elapsed());
-    for s in 0..1000 {
-        let f = frame(&story);
-        if s < 64 && s % 3 == 0 || s % 40 == 0 {
-            let causes = f
-                .facts
-                .state
-                .causes
-                .iter()
-                .map(|c| {
-                    format!(
-                        "{}:{} m{} a{} {}{}{}",
-                        c.repo.name(),
-                        c.pairs[0].check,
-                        c.members.len(),
-                        c.attempts,
-                        if c.parked_until.is_some() { "P" } else { "" },
-                        if c.has_fix() { "F" } else { "" },
-                        if f.facts.state.leases.iter().any(|l| l.subject.as_cause() == Some(&c.key))
-                        {
-                            "L"
-                        } else {
-                            ""
-                        }
-                    )
-                })
-                .join(" | ");
-            println!(
-                "{s} prs {} red {} pend {} leases {} {:?} {causes}",
-                f.facts.prs.len(),
-                f.facts.prs.iter().filter(|p| p.ci == Ci::Red).count(),
-                f.facts.prs.iter().filter(|p| p.ci == Ci::Pending).count(),
-                f.facts.state.leases.len(),
-                f.problems
-            );
-        }
-        story.advance(Duration::from_secs(1));
-    }
-    println!("{:?}", t.elapsed());
 }

@@ -1,7 +1,14 @@
-use chrono::TimeDelta;
+use std::sync::Arc;
+
+use chrono::{SubsecRound, TimeDelta, Utc};
 use redwatch::clock::{Clock, ManualClock};
-use redwatch::engine::{PrState, Time};
-use redwatch::sim::{Defect, Job, Proposal, Refusal, World};
+use redwatch::collect::Collector;
+use redwatch::engine::{Facts, Policy, PrState, Time};
+use redwatch::evidence::Rules;
+use redwatch::fleet::{Forge, Outcome};
+use redwatch::sim::{Defect, Job, Proposal, Refusal, Reporter, World};
+
+use crate::support::github::FakeGitHub;
 
 #[test]
 fn a_rerun_tests_the_old_merge_commit_and_only_an_update_picks_up_a_fix() {
@@ -45,4 +52,40 @@ fn a_populated_world_has_as_many_prs_as_were_asked_for_and_a_fifth_are_red() {
     let projects = world.projects();
     let pulls = || projects.values().flat_map(|project| project.open_pulls());
     assert_eq!((pulls().count(), pulls().filter(|pull| !pull.head.is_green()).count()), (91, 18));
+}
+
+#[test]
+fn the_world_gives_the_same_facts_directly_as_through_the_fake_github_and_the_real_poller() {
+    let clock = ManualClock::at(Utc::now().trunc_subsecs(0));
+    let world = World::new(clock.clock());
+    let repos = world.populate(2, 30, 1);
+    let change = || Proposal::new("A change");
+    let odd = |proposal| world.open(&repos[0], proposal);
+    odd(change().forked().draft().labelled("hold"));
+    odd(change().onto("work-1").labelled("automerge"));
+    odd(change().breaks(Defect::silent("lint").ending(Outcome::Cancelled)));
+    odd(change().breaks(Defect::silent("lint").log_expired()));
+    world.stall(&odd(change()), "Deploy", Outcome::ActionRequired).unwrap();
+    world.stall(&odd(change()), "Deploy", Outcome::StartupFailure).unwrap();
+    for reporter in [Reporter::App, Reporter::Status] {
+        let defect = Defect::annotated("deploy", "the chart lacks the value replicas");
+        world.run(&odd(change()), Job::new("deploy").reported_by(reporter), Some(defect)).unwrap();
+    }
+    world.break_base(&repos[1], Defect::logged("docs", "error: no item named `Pool` in scope"));
+    world.open(&repos[1], change());
+    world.settle();
+    odd(change());
+
+    let rules = Arc::new(Rules::new(&Default::default()));
+    let mut collector = Collector::new(Default::default(), rules.clone(), None);
+    let direct = collector.picture(&world.forge(rules).fleet(), &Policy::default(), clock.now());
+    let github = FakeGitHub::serve(&world);
+    let status = github.sandbox().ok(&["status", "--json", "acme/*"]);
+    let mut status: serde_json::Value = serde_json::from_str(&status).unwrap();
+    let served: Facts = serde_json::from_value(status["facts"].take()).unwrap();
+    assert_eq!(served.base_red_checks, direct.facts.base_red_checks);
+    assert_eq!(served.prs.len(), direct.facts.prs.len());
+    for pr in &direct.facts.prs {
+        assert_eq!(served.prs.iter().find(|served| served.pr == pr.pr), Some(pr));
+    }
 }
