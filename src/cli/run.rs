@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Failure;
 use crate::clock::Clock;
@@ -31,7 +31,7 @@ pub fn run(Args { repos, ledger }: Args) -> Result<(), Failure> {
     let home = Home::find()?;
     let config = Config::load(&home).map_err(Failure::usage)?;
     let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGTERM, SIGINT, SIGHUP] {
+    for signal in [SIGTERM, SIGINT] {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     let running = controller::start(&config, &home, &repos, ledger.as_deref(), log);

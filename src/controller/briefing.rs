@@ -19,6 +19,7 @@ pub fn write(dispatch: Dispatch, picture: &Picture, fleet: &Fleet, state: &State
             Briefing {
                 base: sources.base(&member.pr),
                 branch: member.branch.clone().unwrap_or_default(),
+                head_repo: fleet.pr(&member.pr).filter(|it| !it.from_fork).map(|_| repo.clone()),
                 attempt: record.map_or(0, |record| record.ladder_index) + 1,
                 failures: failures.map(|failure| sources.failure(&repo, failure)).collect(),
                 prs: vec![member],
@@ -58,6 +59,7 @@ pub fn write(dispatch: Dispatch, picture: &Picture, fleet: &Fleet, state: &State
             Briefing {
                 base: sources.common_base(&repo, &prs),
                 branch: format!("redwatch/fix-{}-{}", cause.signature, terms.lease_id),
+                head_repo: Some(repo.clone()),
                 failures: failures.collect(),
                 how_to_answer: Briefing::ANSWER_FOR_CAUSE.into(),
                 subject,

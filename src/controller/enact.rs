@@ -99,7 +99,7 @@ impl Term {
         let mut outbox = std::mem::take(&mut self.memory.outbox);
         let asked: BTreeSet<_> = tasks.iter().map(Task::id).collect();
         tasks.into_iter().for_each(|task| outbox.push(task, now));
-        outbox.retain_writes(|task, Write { pr, head, change }, resting| {
+        let abandoned = outbox.retain_writes(|task, Write { pr, head, change }, resting| {
             if facts.withheld_actions.contains(&kind(change)) {
                 let what =
                     format!("withheld {}, which `controller.writes` lacks", word(kind(change)));
@@ -112,6 +112,9 @@ impl Term {
             stands || facts.unread_repos.contains(&pr.repo)
         });
         self.memory.outbox = outbox;
+        for pr in abandoned {
+            journal.did(now, Some(pr.into()), "needs no further try, since it has changed".into());
+        }
     }
 
     fn open_head(&self, pr: &PrKey, facts: &Facts) -> Option<Sha> {

@@ -16,6 +16,7 @@ mod running;
 mod runs;
 mod settings;
 mod start;
+mod status;
 mod term;
 mod upkeep;
 
@@ -41,9 +42,6 @@ use journal::Journal;
 use memory::Memory;
 use runs::HostReport;
 use term::Term;
-
-/// How often a standby asks for the lead and looks after its own runs.
-const STANDBY_PACE: TimeDelta = TimeDelta::milliseconds(500);
 
 /// All that a controller is made of.
 pub struct Parts {
@@ -93,7 +91,7 @@ impl Controller {
     pub fn new(parts: Parts) -> Self {
         let name = format!("{} (pid {})", parts.host.name(), std::process::id());
         let mut journal = Journal::default();
-        journal.lines = parts.settings.powers(&parts.fixers, &parts.merge_label).into();
+        journal.lines.extend(parts.settings.powers(&parts.fixers, &parts.merge_label));
         Self { parts, name, term: None, reported: None, journal, on_lead: None }
     }
 
@@ -147,7 +145,7 @@ impl Controller {
                 self.term = None;
                 (Vec::new(), now)
             }
-            None => (Vec::new(), now + STANDBY_PACE),
+            None => (Vec::new(), Time::MAX_UTC),
         };
         Step { errands, lines: std::mem::take(&mut self.journal.lines), next }
     }

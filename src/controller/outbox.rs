@@ -114,6 +114,8 @@ struct Item {
     failures: u32,
     /// How often it has been seen through.
     rounds: u32,
+    /// How that last went, which is not told again.
+    told: Option<WriteOutcome>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -121,16 +123,24 @@ pub struct Outbox(IndexMap<String, Item>);
 
 impl Outbox {
     pub fn push(&mut self, task: Task, now: Time) {
-        let fresh = Item { task, due: now, resting: false, failures: 0, rounds: 0 };
+        let fresh = Item { task, due: now, resting: false, failures: 0, rounds: 0, told: None };
         let item = self.0.entry(fresh.task.id()).or_insert(fresh);
         item.resting &= now < item.due;
     }
 
     /// Drops the writes that `wanted` turns down. It is also told whether one is only resting.
-    pub fn retain_writes(&mut self, mut wanted: impl FnMut(&Task, &Write, bool) -> bool) {
-        self.0.retain(|_, Item { task, resting, .. }| {
-            task.write().is_none_or(|write| wanted(task, write, *resting))
+    /// Returns the PRs of those that were waiting for another try.
+    pub fn retain_writes(
+        &mut self,
+        mut wanted: impl FnMut(&Task, &Write, bool) -> bool,
+    ) -> Vec<PrKey> {
+        let mut abandoned = Vec::new();
+        self.0.retain(|_, Item { task, resting, failures, .. }| {
+            let unwanted = task.write().filter(|write| !wanted(task, write, *resting));
+            abandoned.extend(unwanted.filter(|_| *failures > 0).map(|write| write.pr.clone()));
+            unwanted.is_none()
         });
+        abandoned
     }
 
     /// The tasks that can be tried now, oldest first.
@@ -157,7 +167,8 @@ impl Outbox {
         let (id, (subject, to_do, done)) = (task.id(), task.words());
         let (failures, rounds) = self.0.get(&id).map_or((0, 0), |it| (it.failures, it.rounds));
         let may_retry = failures < MOST_TRIES || matches!(task, Task::Escalate { .. });
-        match (outcome, &task) {
+        let is_repeat = self.0.get(&id).is_some_and(|item| item.told.as_ref() == Some(&outcome));
+        match (&outcome, &task) {
             (WriteOutcome::TryLater(why), _) if may_retry => {
                 if failures == 0 {
                     journal.failed(
@@ -176,16 +187,16 @@ impl Outbox {
                 let write = Write { change: change.clone(), ..write.clone() };
                 self.push(Task::Write { write, or_else: None }, now);
             }
-            // Said once is enough.
-            _ if rounds > 0 && task.is_standing() => {}
+            _ if is_repeat => {}
             (WriteOutcome::Done, _) => journal.did(now, subject, done),
             (WriteOutcome::Dropped(why) | WriteOutcome::TryLater(why), _) => {
                 journal.failed(now, subject, format!("did not {to_do}: {why}"));
             }
         }
         if task.is_standing() {
-            let due = now + doubled(FIRST_REST, rounds);
-            self.0.insert(id, Item { task, due, resting: true, failures: 0, rounds: rounds + 1 });
+            let (due, rounds, told) =
+                (now + doubled(FIRST_REST, rounds), rounds + 1, Some(outcome));
+            self.0.insert(id, Item { task, due, resting: true, failures: 0, rounds, told });
         } else {
             self.0.shift_remove(&id);
         }

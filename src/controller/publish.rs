@@ -11,14 +11,16 @@ use crate::store::{Leader, Series, Store, StoreError};
 
 /// The least time between two pictures in the history.
 const HISTORY_PACE: TimeDelta = TimeDelta::seconds(30);
-/// The least time between two heartbeats that bring only new output, or follow a failure.
-const OUTPUT_PACE: TimeDelta = TimeDelta::seconds(1);
+/// The least time between two heartbeats that bring little news, or follow a failure.
+const MINOR_PACE: TimeDelta = TimeDelta::seconds(1);
 
 #[derive(Default)]
 pub struct Publisher {
     /// From the last tick. Its `controller` and `problems` are those last sent.
     picture: Option<Arc<Picture>>,
     unpublished: bool,
+    /// Whether the reading of GitHub has moved on, which a heartbeat can tell.
+    polled: bool,
     unrecorded: bool,
     recorded_at: Option<Time>,
     /// One errand at a time, so that an older picture never overtakes a newer.
@@ -32,6 +34,7 @@ impl Publisher {
         let mut same = false;
         if let Some(mut last) = last {
             same = last.context == picture.context && say_the_same(&mut last.facts, &picture.facts);
+            self.polled |= (&last.polling, last.read_at) != (&picture.polling, picture.read_at);
             (picture.controller, picture.problems) = (last.controller, last.problems);
         }
         self.unpublished |= !same;
@@ -60,7 +63,7 @@ impl Publisher {
                 || (report.rows_seen, report.deeds.last()) != (last.rows_seen, last.deeds.last())
                 || phases(&report) != phases(last);
             (is_news && !self.failed)
-                || ((is_news || report.runs != last.runs) && waited >= OUTPUT_PACE)
+                || ((is_news || self.polled || report.runs != last.runs) && waited >= MINOR_PACE)
                 || waited.to_std().is_ok_and(|waited| waited * 2 >= ControllerReport::HEARTBEAT)
         });
         if !is_due {
@@ -75,7 +78,7 @@ impl Publisher {
         if record {
             (self.unrecorded, self.recorded_at) = (false, Some(now));
         }
-        self.busy = true;
+        (self.busy, self.polled) = (true, false);
         let (picture, leader, store) = (picture.clone(), leader.clone(), store.clone());
         Some(Errand::new(move || {
             let sent = if whole { leader.publish(&picture) } else { leader.heartbeat(&picture) };

@@ -14,6 +14,8 @@ use crate::fleet::Forge;
 
 /// How soon a new row, a new reading or the end of a process is noticed.
 const POLL: Duration = Duration::from_millis(200);
+/// How often a standby asks for the lead, and looks after its own runs.
+const STANDBY_POLL: Duration = Duration::from_millis(500);
 /// How long a stop waits for errands. One that takes longer is repeated by the next controller.
 const WIND_DOWN: Duration = Duration::from_secs(3);
 /// A smaller difference between the clock and the time that really passed is noise.
@@ -79,7 +81,8 @@ fn run(
             out += 1;
             thread::spawn(move || reports.send(Event::Report(errand.run())).is_ok());
         }
-        let first = inbox.recv_timeout(clock.real(step.next - clock.now()).min(POLL));
+        let longest = if controller.term.is_some() { POLL } else { STANDBY_POLL };
+        let first = inbox.recv_timeout(clock.real(step.next - clock.now()).min(longest));
         for event in first.into_iter().chain(inbox.try_iter()) {
             match event {
                 Event::Report(report) => {

@@ -13,18 +13,15 @@ use super::memory::Memory;
 use super::outbox::{Lane, Task, doubled};
 use super::publish::Publisher;
 use super::runs::{HostReport, Sights};
-use super::{Errand, Parts, Report, settings, upkeep};
+use super::{Errand, Parts, Report, upkeep};
 use crate::engine::{self, LeaseId, Repo, Time};
 use crate::fleet::{Fleet, WriteOutcome};
 use crate::ledger::{Ledger, LedgerError};
 use crate::picture::{ControllerReport, Picture, Problem};
 use crate::store::{Leader, StoreError};
-use crate::text::span;
 
 /// The pause between tries at a store that is failing.
 const STORE_RETRY: TimeDelta = TimeDelta::seconds(1);
-/// How often the log recalls that a step is still waiting.
-const REMINDER: TimeDelta = TimeDelta::minutes(5);
 /// After this many failed reads, a run is judged without what its result names in other repos.
 const FOREIGN_READS: u32 = 5;
 
@@ -33,22 +30,22 @@ pub struct Term {
     pub memory: Memory,
     committed: Memory,
     /// Why the store is failing, and when to try it again. Until then nothing is started or sent.
-    store_trouble: Option<(StoreError, Time)>,
+    pub store_trouble: Option<(StoreError, Time)>,
     /// What the last tick saw.
     pub fleet: Arc<Fleet>,
     /// The last that could be read.
     pub ledger: Arc<Ledger>,
-    ledger_trouble: Option<LedgerError>,
+    pub ledger_trouble: Option<LedgerError>,
     unread: Vec<Repo>,
-    problems: Vec<Problem>,
+    pub problems: Vec<Problem>,
     tick_at: Time,
     /// When the rules that count ticks last counted one.
     beat_at: Time,
     pub reads: BTreeMap<LeaseId, Read>,
     busy: HashSet<Lane>,
     /// The latest report of each other host that has runs.
-    others: BTreeMap<CompactString, HostReport>,
-    reminded: BTreeMap<LeaseId, Time>,
+    pub others: BTreeMap<CompactString, HostReport>,
+    pub reminded: BTreeMap<LeaseId, Time>,
     publisher: Publisher,
 }
 
@@ -297,63 +294,5 @@ impl Term {
         self.reads.retain(|_, read| !matches!(read, Read::Due { .. }));
         self.store_trouble.iter_mut().for_each(|(_, retry_at)| *retry_at = now);
         self.tick_at = now;
-    }
-
-    fn remind(&mut self, now: Time, journal: &mut Journal) {
-        let runs = &self.memory.runs;
-        self.reminded.retain(|&lease, at| runs.queue.wait(lease).is_some() && now < *at + REMINDER);
-        for (assignment, run) in runs.iter() {
-            let lease = assignment.id.lease;
-            let wait = runs.queue.wait(lease).filter(|_| !self.reminded.contains_key(&lease));
-            let Some(wait) = wait else { continue };
-            self.reminded.insert(lease, now);
-            journal.note(format!(
-                "{}: {lease} step {} is number {} in line for the working copy, held by {}, after {} \
-                 (step_still_waiting)",
-                assignment.brief.subject,
-                assignment.steps[run.step],
-                wait.place,
-                wait.holder.map_or("nobody".into(), |holder| holder.to_string()),
-                span(now - wait.since),
-            ));
-        }
-    }
-
-    /// Allows for a standby's clock being a little off.
-    fn is_in_reach(&self, host: &str, parts: &Parts, now: Time) -> bool {
-        let is_recent = |report: &HostReport| now < report.at + 3 * ControllerReport::HEARTBEAT;
-        host == parts.host.name() || self.others.get(host).is_some_and(is_recent)
-    }
-
-    fn report(&self, name: &str, parts: &Parts, sights: &Sights, now: Time) -> ControllerReport {
-        ControllerReport {
-            name: name.into(),
-            alive_at: now,
-            stopped: false,
-            rows_seen: self.ledger.len(),
-            runs: self.memory.runs.reports(sights, |host| self.is_in_reach(host, parts, now)),
-            deeds: self.memory.deeds.iter().cloned().collect(),
-        }
-    }
-
-    fn problems(&self, parts: &Parts, now: Time) -> Vec<Problem> {
-        let ledger = self.ledger_trouble.iter().map(ToString::to_string);
-        let store = self.store_trouble.iter().map(|(error, _)| error.to_string());
-        let stopped = |why| Problem::error(format!("nothing is started or written: {why}"));
-        let unheard = self.memory.runs.iter().filter(|(assignment, run)| {
-            run.ending().is_none() && !self.is_in_reach(&assignment.host, parts, now)
-        });
-        let unheard = unheard.map(|(assignment, _)| {
-            Problem::warning(format!(
-                "{lease} runs on {host}, which is silent; start `redwatch run` there, or if its fixers \
-                 are dead, run `redwatch release --host {host} --reason ...`",
-                lease = assignment.id.lease,
-                host = assignment.host,
-            ))
-        });
-        (ledger.chain(store).map(stopped).chain(unheard))
-            .chain(self.problems.iter().cloned())
-            .chain(settings::unused_profiles(&parts.fixers, &parts.policy))
-            .collect()
     }
 }

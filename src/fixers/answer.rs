@@ -110,7 +110,7 @@ impl Claim {
                 return unfit("this run is for a cause; say fixed, not-shared or blocked");
             }
             (Self::Fixed { head, .. }, Subject::Pr(_)) => {
-                let push_evidence = Git::at(".".as_ref()).pushes(&brief.branch, brief.head_sha);
+                let push_evidence = Git::at(".".as_ref()).pushes(brief);
                 let Some(last) = push_evidence.last().map(|push| push.new_head) else {
                     return unfit(
                         "nothing was pushed from this working copy; run `git push` first",

@@ -14,6 +14,8 @@ pub struct Briefing {
     pub base: Option<String>,
     /// The branch that `git push` goes to: the PR's own, or a new one for a cause's fix.
     pub branch: String,
+    /// Where that branch is: `repo`, or a trusted author's fork. `None` once the fork is deleted.
+    pub head_repo: Option<Repo>,
     /// The PR's head at dispatch; for a cause, that of its first member.
     pub head_sha: Sha,
     /// Counted from 1.

@@ -39,7 +39,7 @@ impl BareClone {
         let lock = File::create(folder.join("redwatch.lock"))?;
         lock.lock()?;
         let git = Git::at(&folder);
-        // Also keeps git from taking a repository further up for this one.
+        // It is harmless to repeat, and keeps git from finding some repository further up.
         git.run(&["init", "--bare"])?;
         Ok(Self { git, _lock: lock })
     }
@@ -66,17 +66,17 @@ impl BareClone {
     }
 
     fn fetch(&self, brief: &Briefing, origin: &Origin) -> io::Result<()> {
-        let url = origin.remote.replace("{repo}", brief.repo.as_str());
-        for (key, value) in [
-            ("remote.origin.url", url.as_str()),
-            ("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*"),
-            ("push.default", "upstream"),
-            // The log of pushes is the evidence that `redwatch result` gives.
-            ("core.logAllRefUpdates", "true"),
-        ] {
-            self.git.run(&["config", key, value])?;
+        self.git.run(&["config", "push.default", "upstream"])?;
+        // The log of pushes is the evidence that `redwatch result` gives.
+        self.git.run(&["config", "core.logAllRefUpdates", "true"])?;
+        let gone = || io::Error::other("the repo that holds the PR's branch is gone");
+        for repo in [&brief.repo, brief.head_repo.as_ref().ok_or_else(gone)?].into_iter().dedup() {
+            let (name, url) = (remote(brief, repo), origin.remote.replace("{repo}", repo.as_str()));
+            let branches = format!("+refs/heads/*:refs/remotes/{name}/*");
+            self.git.run(&["config", &format!("remote.{name}.url"), &url])?;
+            self.git.run(&["config", &format!("remote.{name}.fetch"), &branches])?;
+            output(&mut self.online(origin, &["fetch", "--prune", &name]))?;
         }
-        output(&mut self.online(origin, &["fetch", "--prune", "origin"]))?;
         if brief.base.is_none() {
             output(&mut self.online(origin, &["remote", "set-head", "origin", "--auto"]))?;
         }
@@ -104,14 +104,19 @@ impl BareClone {
             Subject::Pr(_) => &brief.branch,
             Subject::Cause(_) => brief.base.as_deref().unwrap_or("HEAD"),
         };
-        let target = format!("refs/heads/{}", brief.branch);
-        self.git.run(&["config", &format!("branch.{branch}.remote"), "origin"])?;
+        let (remote, target) = (push_remote(brief), format!("refs/heads/{}", brief.branch));
+        self.git.run(&["config", &format!("branch.{branch}.remote"), &remote])?;
         self.git.run(&["config", &format!("branch.{branch}.merge"), &target])?;
         if let Some(base) = &brief.base {
             // Where `gh pr create` opens the fix.
             self.git.run(&["config", &format!("branch.{branch}.gh-merge-base"), base])?;
         }
-        self.git.run(&["branch", "--no-track", branch, &format!("refs/remotes/origin/{from}")])?;
+        self.git.run(&[
+            "branch",
+            "--no-track",
+            branch,
+            &format!("refs/remotes/{remote}/{from}"),
+        ])?;
         Ok(())
     }
 
@@ -122,6 +127,15 @@ impl BareClone {
         let _ = self.git.run(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
         let _ = self.git.run(&["config", "--remove-section", &format!("branch.{branch}")]);
     }
+}
+
+/// The PR's own repo is `origin`, and each fork has a remote of its own.
+fn remote(brief: &Briefing, repo: &Repo) -> String {
+    if *repo == brief.repo { "origin".into() } else { format!("fork-{}", repo.owner()) }
+}
+
+fn push_remote(brief: &Briefing) -> String {
+    remote(brief, brief.head_repo.as_ref().unwrap_or(&brief.repo))
 }
 
 fn local_branch(brief: &Briefing) -> String {
@@ -153,9 +167,10 @@ impl Git {
         self.run(&["rev-parse", "--verify", "--quiet", name]).ok()?.parse().ok()
     }
 
-    /// The latest unbroken run of pushes to `branch` since it was at `from`, oldest first.
-    pub fn pushes(&self, branch: &str, from: Sha) -> Vec<PushEvidence> {
-        let name = format!("refs/remotes/origin/{branch}");
+    /// The latest unbroken run of pushes to the brief's branch since its dispatch, oldest first.
+    pub fn pushes(&self, brief: &Briefing) -> Vec<PushEvidence> {
+        let (branch, from) = (&brief.branch, brief.head_sha);
+        let name = format!("refs/remotes/{}/{branch}", push_remote(brief));
         let log = self.run(&["reflog", "show", "--format=%H %gs", &name, "--"]).unwrap_or_default();
         let entries = log.lines().filter_map(|line| {
             let (commit, why) = line.split_once(' ')?;

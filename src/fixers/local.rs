@@ -3,8 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, JoinHandle};
@@ -57,7 +58,8 @@ impl LocalHost {
         settings: Settings,
         origin: Origin,
     ) -> io::Result<Self> {
-        fs::create_dir_all(work.join("runs"))?;
+        // It will hold private code, and whatever fixers print.
+        DirBuilder::new().recursive(true).mode(0o700).create(work.join("runs"))?;
         let work = work.canonicalize()?;
         Ok(Self {
             name: name_of(&work)?,

@@ -69,9 +69,12 @@ impl Job {
             self.folder.record(self.launch, progress)
         });
         // This process carries the tag, and so vouches for what is left in its group.
+        let mut pause = Duration::from_millis(25);
         while !processes::are_gone(&self.folder, group) {
-            thread::sleep(Duration::from_millis(100));
+            thread::sleep(pause);
+            pause = Duration::from_secs(2).min(pause * 2);
         }
+        // The last output is on its way, unless a process that was not found still has the pipe.
         for _ in (0..100).take_while(|_| !keeper.is_finished()) {
             thread::sleep(Duration::from_millis(5));
         }

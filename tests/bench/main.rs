@@ -1,6 +1,7 @@
 //! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
 
 mod collect;
+mod controller;
 mod evidence;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
@@ -8,6 +9,7 @@ pub mod support;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("collect", collect::run),
+    ("controller", controller::run),
     ("evidence", evidence::run),
     ("ledger", ledger::run),
     ("team", ledger::team),

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
 
 use redwatch::engine::{FixerResult, LeaseId, PushMode, ResultKind, Time};
 use redwatch::fixers::queue::{Sighting, Signal};
 use redwatch::fixers::{Answer, Briefing, Host, Launch, LocalHost, Origin, RunId};
+use rustix::process::{self, Pid, kill_process};
 use serde_json::json;
 
 use crate::support::origin::GitOrigin;
@@ -22,6 +26,7 @@ const BRANCH: &str = "fix/$(touch${IFS}pwned);'\"";
 struct Machine {
     sandbox: Sandbox,
     origin: GitOrigin,
+    head_repo: &'static str,
     settings: String,
     host: LocalHost,
 }
@@ -52,7 +57,13 @@ impl Machine {
         let steps = scripts.iter().enumerate().map(step).collect::<Vec<_>>().join(",");
         let settings =
             format!("[profiles.mine]\nworking_copy = '{working_copy}'\nsteps = [{steps}]");
-        Self { host: open_host(&sandbox, &settings), sandbox, origin, settings }
+        Self {
+            host: open_host(&sandbox, &settings),
+            sandbox,
+            origin,
+            head_repo: "acme/api",
+            settings,
+        }
     }
 
     fn brief(&self, lease: u64, subject: &str) -> Briefing {
@@ -60,7 +71,7 @@ impl Machine {
             if subject == CAUSE { format!("redwatch/fix-L{lease}") } else { BRANCH.into() };
         serde_json::from_value(json!({
             "subject": subject, "repo": "acme/api", "base": "main", "branch": branch, "attempt": 1,
-            "head_sha": self.origin.tip(BRANCH), "failures": [], "prs": [], "how_to_answer": "",
+            "head_sha": self.origin.tip(BRANCH), "head_repo": self.head_repo, "failures": [], "prs": [], "how_to_answer": "",
             "brief_class": "real_red", "lease_id": lease, "engine": "mine", "allowed_results": [],
             "deadline_at": Time::default(), "instructions": "", "push_rule": "", "result_rule": "",
         }))
@@ -146,6 +157,43 @@ fn the_example_fixer_opens_a_pr_for_a_cause() {
     );
     assert_eq!(result.fix_head, Some(machine.origin.tip("redwatch/fix-L1")));
     assert_eq!(machine.origin.tip("main"), main);
+}
+
+#[test]
+fn a_fix_for_a_fork_is_pushed_there_and_not_to_our_branch_of_that_name() {
+    let mut machine = Machine::new("worktree", &[&format!("{} touch x", fixture("fixer.sh"))]);
+    let fork = GitOrigin::new(&machine.sandbox.home().join("origins/friend/api"), &[BRANCH]);
+    let ours = std::mem::replace(&mut machine.origin, fork);
+    machine.head_repo = "friend/api";
+    machine.succeed(1, PR, 0);
+    assert_eq!(machine.result(1, PR).head_sha, Some(machine.origin.tip(BRANCH)));
+    assert_eq!(ours.tip(BRANCH), ours.tip("main"));
+}
+
+#[test]
+fn the_token_goes_to_the_github_host_that_asks_for_it_and_is_not_stored() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = format!("http://{}", server.local_addr().unwrap());
+    let mut machine = Machine::new("worktree", &["true"]);
+    let origin = Origin { remote: format!("{site}/{{repo}}.git"), site, token: Some(TOKEN.into()) };
+    let (work, settings) = (machine.sandbox.home().join("work"), toml::from_str(&machine.settings));
+    machine.host = LocalHost::open(&work, BINARY.as_ref(), settings.unwrap(), origin).unwrap();
+    machine.start(1, PR, 0);
+    let credentials = [(); 2].map(|()| {
+        let (mut client, _) = server.accept().unwrap();
+        let head =
+            BufReader::new(&client).lines().map(Result::unwrap).take_while(|it| !it.is_empty());
+        let sent = head.filter(|line| line.starts_with("Authorization")).last();
+        let refusal = "401 No\r\nWWW-Authenticate: Basic realm=x\r\nConnection: close";
+        write!(client, "HTTP/1.1 {refusal}\r\nContent-Length: 0\r\n\r\n").unwrap();
+        sent
+    });
+    drop(server);
+    let basic = "Authorization: Basic eC1hY2Nlc3MtdG9rZW46Z2hwLXNlY3JldC10b2tlbg==";
+    assert_eq!(credentials, [None, Some(basic.into())]);
+    machine.wait(1, 0);
+    let found = Command::new("grep").args(["-r", TOKEN]).arg(&work).output().unwrap();
+    assert_eq!(found.status.code(), Some(1), "{found:?}");
 }
 
 #[test]
@@ -254,23 +302,16 @@ fn a_run_lives_while_a_child_that_outlived_its_step_does() {
 fn a_reused_process_id_is_never_signalled() {
     let mut machine = Machine::new("none", &["true"]);
     machine.succeed(1, PR, 0);
-    let mut stranger = Command::new("sleep");
-    let mut stranger =
-        std::os::unix::process::CommandExt::process_group(stranger.arg("600"), 0).spawn().unwrap();
-    fs::write(
-        machine.folder(1).join("launch-1.json"),
-        json!({ "group": stranger.id() }).to_string(),
-    )
-    .unwrap();
+    let mut stranger = Command::new("perl");
+    let mut stranger = stranger.args(["-MPOSIX", "-e", "setsid; sleep 60"]).spawn().unwrap();
+    let pid = Pid::from_child(&stranger);
+    eventually("its session", || (process::getsid(Some(pid)) == Ok(pid)).then_some(()));
+    let record = json!({ "group": stranger.id() }).to_string();
+    fs::write(machine.folder(1).join("launch-1.json"), record).unwrap();
     assert!(!machine.host.look(run(1), 1).alive);
     machine.host.signal(run(1), 1, Signal::Kill);
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&stranger),
-        rustix::process::Signal::USR1,
-    )
-    .unwrap();
-    let ended_by = std::os::unix::process::ExitStatusExt::signal(&stranger.wait().unwrap());
-    assert_eq!(ended_by, Some(rustix::process::Signal::USR1.as_raw()));
+    kill_process(pid, process::Signal::USR1).unwrap();
+    assert_eq!(stranger.wait().unwrap().signal(), Some(process::Signal::USR1.as_raw()));
 }
 
 #[test]
@@ -335,5 +376,4 @@ fn a_finished_run_loses_its_worktree_and_branch_and_keeps_its_output() {
     assert!(machine.host.look(run(2), 1).alive, "a later leader's run");
     let clone = GitOrigin(machine.sandbox.home().join("work/clones/acme+api"));
     assert_eq!(clone.git(&["branch"]).lines().count(), 1);
-    assert!(!clone.git(&["config", "--list"]).contains(TOKEN));
 }

@@ -1,0 +1,75 @@
+//! What a controller's step costs, and how that grows with the fleet.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chrono::{TimeDelta, Utc};
+use redwatch::clock::ManualClock;
+use redwatch::collect::Collector;
+use redwatch::config::Config;
+use redwatch::controller::{Controller, Parts};
+use redwatch::evidence::Rules;
+use redwatch::ledger::{Command, Lane, LedgerStore, MemoryLedger, Target};
+use redwatch::sim::World;
+use redwatch::sim::fixers::{Act, Exit, SimHost};
+use redwatch::store::SqliteStore;
+
+const CONFIG: &str = "
+    policy.engine_ladder = ['mine']
+    policy.cause_engine_ladder = ['mine']
+    fixers.profiles.mine.steps = [{ command = ['simulated'] }]
+";
+
+pub fn run() {
+    let [small, large] = [5_000, 50_000].map(measure);
+    let names = ["an idle step", "from a HOLD to the signals, commit included", "publishing"];
+    for ((name, small), large) in names.into_iter().zip(small).zip(large) {
+        let ratio = large.as_secs_f64() / small.as_secs_f64();
+        println!("{name}: {small:.1?} at 5,000 PRs, {large:.1?} at 50,000 ({ratio:.1}x)");
+    }
+}
+
+/// The median of each of the three, on the embedded store.
+fn measure(prs: usize) -> [Duration; 3] {
+    let (clock, folder) = (ManualClock::at(Utc::now()), tempfile::tempdir().unwrap());
+    let (world, config) = (World::new(clock.clock()), toml::from_str::<Config>(CONFIG).unwrap());
+    world.populate(50, prs, 1);
+    let rules = Arc::new(Rules::new(&config.evidence));
+    let ledger = Arc::new(MemoryLedger::new(clock.clock()));
+    let host = SimHost::new("bench", clock.clock(), |_, _| {
+        Act::new(TimeDelta::days(1), || Exit::Status(0))
+    });
+    let mut controller = Controller::new(Parts {
+        settings: config.controller,
+        fixers: config.fixers,
+        policy: config.policy,
+        merge_label: config.collect.merge_label.clone(),
+        collector: Collector::new(config.collect, rules.clone(), None),
+        forge: world.forge(rules),
+        host: Box::new(host.clone()),
+        store: Arc::new(SqliteStore::new(&folder.path().join("redwatch.db"))),
+        ledger: ledger.clone(),
+        clock: clock.clock(),
+    });
+    let write = |command| ledger.write(&Lane::new("bench"), &command).unwrap();
+    let mut times = [(); 3].map(|()| Vec::new());
+    for _ in 0..7 {
+        (0..3).for_each(|_| drop(controller.step_inline()));
+        assert!(!host.living().is_empty());
+        times[0].push(timed(|| controller.step_inline()).0);
+        write(Command::Hold { targets: vec![Target::ALL], length: None, reason: "timing".into() });
+        let (took, step) = timed(|| controller.step());
+        assert!(host.living().is_empty());
+        times[1].push(took);
+        let errands = step.errands.into_iter();
+        times[2].push(timed(|| errands.for_each(|errand| controller.receive(errand.run()))).0);
+        write(Command::Release { targets: vec![Target::ALL], reason: String::new() });
+    }
+    times.map(|mut times| *times.select_nth_unstable(3).1)
+}
+
+fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
+    let start = Instant::now();
+    let done = work();
+    (start.elapsed(), done)
+}
