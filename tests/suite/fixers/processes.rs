@@ -175,6 +175,7 @@ fn the_token_goes_to_the_github_host_that_asks_for_it_and_is_not_stored() {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let site = format!("http://{}", server.local_addr().unwrap());
     let mut machine = Machine::new("worktree", &["true"]);
+    machine.sandbox.write("work/clones/acme+api/config", "[http]\nproxy =\n");
     let origin = Origin { remote: format!("{site}/{{repo}}.git"), site, token: Some(TOKEN.into()) };
     let (work, settings) = (machine.sandbox.home().join("work"), toml::from_str(&machine.settings));
     machine.host = LocalHost::open(&work, BINARY.as_ref(), settings.unwrap(), origin).unwrap();
