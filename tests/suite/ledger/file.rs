@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use redwatch::clock::ManualClock;
 use redwatch::home::Home;
-use redwatch::ledger::{FileLedger, LedgerError, LedgerStore};
+use redwatch::ledger::{Compose, FileLedger, LedgerError, LedgerStore};
 use tempfile::TempDir;
 
 use super::*;
@@ -163,6 +163,36 @@ fn what_is_no_ledger_is_refused_and_left_alone() {
     };
     assert!(refusal(at_path(folder.0.path())).contains("not a file"));
     assert!(refusal(at_path(&folder.path().join("below"))).contains("cannot read the ledger"));
+}
+
+#[test]
+fn a_writer_holds_the_lock_that_scripts_take_and_then_frees_it() {
+    let folder = Folder::with("# Ledger\n");
+    let is_free = || File::open(folder.path()).unwrap().try_lock_shared().is_ok();
+    let mut was_free = None;
+    let compose: &mut Compose = &mut |_, _| {
+        was_free = Some(is_free());
+        Ok(Vec::new())
+    };
+    folder.open().append(compose).unwrap();
+    assert_eq!((was_free, is_free()), (Some(false), true));
+}
+
+#[test]
+fn a_writer_waits_its_turn_and_writes_to_the_file_that_is_there_by_then() {
+    let folder = Folder::with("# Ledger\n");
+    let script = File::open(folder.path()).unwrap();
+    script.lock().unwrap();
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| hold_web(&folder.open()));
+        // A read of a locked file is slow, so after three the writer is most likely in line.
+        (0..3).for_each(|_| assert_eq!(read(&folder.open()), ""));
+        let other = folder.0.path().join("other.md");
+        fs::write(&other, "# Another\n\n").unwrap();
+        fs::rename(other, folder.path()).unwrap();
+        script.unlock().unwrap();
+        assert_eq!(writer.join().unwrap(), Ok(3));
+    });
 }
 
 #[test]

@@ -26,6 +26,13 @@ fn a_row_is_a_stamp_a_type_fields_and_free_text() {
 }
 
 #[test]
+fn a_row_is_about_what_it_names_or_else_what_it_answers() {
+    let ledger =
+        ledger(&["~10:00 | CLAIM | re=c1 | pr=a/b#1", "~10:00 | ACK | re=m1", "~10:00 | STATUS"]);
+    assert!(ledger.rows().map(Row::about).eq([Some("a/b#1"), Some("m1"), None]));
+}
+
+#[test]
 fn a_stamp_may_lack_its_seconds_or_have_an_offset() {
     let stamps = ["2026-10-03T10:00Z", "2026-10-03T12:00+02:00", "2026-10-03t10:00:00z"];
     for stamp in stamps {
