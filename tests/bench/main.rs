@@ -2,6 +2,7 @@
 
 mod collect;
 mod controller;
+mod engine;
 mod evidence;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
@@ -10,6 +11,7 @@ pub mod support;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("collect", collect::run),
     ("controller", controller::run),
+    ("engine", engine::run),
     ("evidence", evidence::run),
     ("ledger", ledger::run),
     ("team", ledger::team),

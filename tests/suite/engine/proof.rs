@@ -79,7 +79,7 @@ fn every_short_history_without_the_extended_rules_keeps_the_invariants() {
 
 fn walk(seed: u64) -> Result<(), &'static str> {
     let mut random = fastrand::Rng::with_seed(seed);
-    let extended = seed % 4 > 0;
+    let extended = !seed.is_multiple_of(4);
     let mut scene = Scene::with_rules(extended).with_cluster();
     scene.pr(7).collaborator = true;
     let policy = &mut scene.facts.policy;

@@ -1,6 +1,7 @@
 //! What the tests and the benchmarks share.
 
 pub mod github;
+pub mod memory;
 pub mod origin;
 pub mod postgres;
 mod processes;
