@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::path::PathBuf;
 
-use color_eyre::eyre::eyre;
+use color_eyre::eyre::{WrapErr, eyre};
 
 use super::Failure;
-use crate::engine::{FactsReader, ReadError, decide};
+use crate::engine::{Decision, FactsReader, ReadError, decide};
 use crate::text::harmless;
 
 #[derive(clap::Args)]
@@ -49,9 +49,14 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         for field in reader.unknown_fields() {
             _ = writeln!(io::stderr(), "redwatch: ignoring the unknown field {}", harmless(&field));
         }
-        serde_json::to_writer(&mut out, &decide(&facts)).map_err(io::Error::from)?;
-        out.write_all(b"\n")?;
-        out.flush()?;
+        print(&mut out, &decide(&facts)).wrap_err("cannot write the decision")?;
     }
     Ok(())
+}
+
+/// Flushes, since the other end of a pipe may wait for this answer before it sends more.
+fn print(out: &mut impl Write, decision: &Decision) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, decision)?;
+    out.write_all(b"\n")?;
+    out.flush()
 }

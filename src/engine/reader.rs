@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read};
 
 use serde_ignored::Path;
+use serde_path_to_error::Segment;
 
 use super::{Facts, Invalid};
 use crate::text::decoded;
@@ -109,7 +110,7 @@ impl<'a> FactsReader<'a> {
                 if error.inner().is_eof() {
                     return ReadError::Truncated;
                 }
-                let at_top = error.path().iter().next().is_none();
+                let at_top = error.path().iter().all(|step| matches!(step, Segment::Unknown));
                 let path = if at_top { "the document".into() } else { error.path().to_string() };
                 Invalid { path, problem: error.inner().to_string() }.into()
             })

@@ -39,10 +39,8 @@ impl<'a> Tick<'a> {
                 // Merged is final, so a fix that has since dropped out of the facts has still landed.
                 None if self.policy.extended_rules && cause.rerun_at.is_some() => {}
                 _ => {
-                    return Some(CauseReason::WaitsForFix {
-                        fix,
-                        until: cause.wait_ends(self.policy),
-                    });
+                    let until = cause.wait_ends(self.policy);
+                    return Some(CauseReason::WaitsForFix { fix, until });
                 }
             }
         }
@@ -52,9 +50,8 @@ impl<'a> Tick<'a> {
             None => {
                 if let Err(action) = self.start_grading(cause) {
                     let until = cause.wait_ends(self.policy);
-                    return self
-                        .still_fails(cause)
-                        .then_some(CauseReason::Withheld { action, until });
+                    let reason = CauseReason::Withheld { action, until };
+                    return self.still_fails(cause).then_some(reason);
                 }
             }
         }
@@ -100,7 +97,6 @@ impl<'a> Tick<'a> {
             } else {
                 self.emit(rerun);
                 cause.rerun_heads.push(pr.pinned());
-                self.rerun_by_cause.insert(&pr.pr);
             }
         }
         if withheld { Err(WriteKind::Rerun) } else { Ok(()) }
@@ -112,12 +108,26 @@ impl<'a> Tick<'a> {
         let follows_updates =
             self.policy.extended_rules && self.now < after(rerun_at, self.policy.stall());
         self.open_members(cause).into_iter().all(|pr| {
-            if !rerun.contains(&pr.pinned()) {
-                return !(follows_updates && pr.ci == Ci::Pending);
+            if rerun.contains(&pr.pinned()) {
+                has_grade(pr, rerun_at)
+            } else {
+                !(follows_updates && pr.ci == Ci::Pending)
             }
-            let ran = |run: &RerunRun| run.head_sha == pr.head_sha && run.created_at >= rerun_at;
-            pr.ci != Ci::Pending && pr.rerun_runs.iter().any(ran)
         })
+    }
+
+    /// The members whose rerun for a cause has yet to show. The PR rules must not start another.
+    pub(super) fn being_rerun(&self) -> HashSet<&'a PrKey> {
+        let grading = self.causes.values().filter_map(|cause| Some((cause, cause.rerun_at?)));
+        let waiting =
+            grading.filter(|_| self.policy.extended_rules).flat_map(|(cause, rerun_at)| {
+                cause.rerun_heads.iter().filter_map(move |member| {
+                    let pr =
+                        self.index.pr(&member.pr).filter(|pr| pr.head_sha == member.head_sha)?;
+                    (pr.ci != Ci::Green && !has_grade(pr, rerun_at)).then_some(&pr.pr)
+                })
+            });
+        waiting.collect()
     }
 
     fn still_fails(&self, cause: &Cause) -> bool {
@@ -180,6 +190,11 @@ impl<'a> Tick<'a> {
         }
         self.causes = causes;
     }
+}
+
+fn has_grade(pr: &Pr, rerun_at: Time) -> bool {
+    let ran = |run: &RerunRun| run.head_sha == pr.head_sha && run.created_at >= rerun_at;
+    pr.ci != Ci::Pending && pr.rerun_runs.iter().any(ran)
 }
 
 impl Cause {

@@ -18,7 +18,7 @@ mod results;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::*;
 use dispatch::Crew;
@@ -56,8 +56,7 @@ struct Tick<'a> {
     covered_by: HashMap<&'a PrKey, &'a PrKey>,
     /// For each member of an active cause, that cause.
     member_of: HashMap<PrKey, CauseKey>,
-    /// The members that a cause has run again in this tick.
-    rerun_by_cause: HashSet<&'a PrKey>,
+
     out: Decision,
 }
 
@@ -81,7 +80,7 @@ impl<'a> Tick<'a> {
             crew: Crew::default(),
             covered_by: HashMap::default(),
             member_of: HashMap::default(),
-            rerun_by_cause: HashSet::default(),
+
             out: Decision { tick: facts.tick, ..Decision::default() },
         }
     }

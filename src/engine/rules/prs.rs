@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::mem;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::Tick;
@@ -22,17 +22,19 @@ impl Tick<'_> {
                 (pr.is_ready(), children.get(&pr.pr).copied().unwrap_or(0), pr.process_fix);
             (Reverse(urgency), pr.created_at, place)
         });
+        let being_rerun = self.being_rerun();
         let mut reasons: Vec<_> =
             open.iter().map(|pr| (pr.pr.clone(), PrReason::RepoUnread)).collect();
         for (.., place) in in_turn.sorted_unstable() {
-            if !self.index.unread.contains(&open[place].pr.repo) {
-                reasons[place].1 = self.move_pr(open[place], kept_back);
+            let pr = open[place];
+            if !self.index.unread.contains(&pr.pr.repo) {
+                reasons[place].1 = self.move_pr(pr, kept_back, being_rerun.contains(&pr.pr));
             }
         }
         self.out.reasons.prs = reasons.into_iter().collect();
     }
 
-    fn move_pr(&mut self, pr: &Pr, kept_back: &KeptBack) -> PrReason {
+    fn move_pr(&mut self, pr: &Pr, kept_back: &KeptBack, being_rerun: bool) -> PrReason {
         if let Some(&by) = pr.suspensions.iter().min() {
             return PrReason::Suspended { by };
         }
@@ -47,7 +49,7 @@ impl Tick<'_> {
         if let Some(parent) = pr.open_parents.iter().min() {
             return self.wait_for_parent(pr, parent);
         }
-        if self.policy.extended_rules && self.rerun_by_cause.contains(&pr.pr) {
+        if being_rerun {
             return PrReason::Rerunning;
         }
         let mut withheld = None;
@@ -103,7 +105,7 @@ impl Tick<'_> {
         withheld: &mut Option<WriteKind>,
     ) -> Option<PrReason> {
         let mut allowed = |result: Result<PrReason, WriteKind>| {
-            result.map_err(|kind| withheld.get_or_insert(kind).to_owned()).ok()
+            result.inspect_err(|&kind| *withheld = withheld.or(Some(kind))).ok()
         };
         // An update is a push, which would pass off an unverified head as new.
         let unverified = self.is_unverified(&pr.pr);
@@ -211,8 +213,10 @@ impl Tick<'_> {
     fn settle_last_fix(&mut self, pr: &Pr) -> bool {
         let Some(record) = self.records.get_mut(&pr.pr) else { return false };
         let Some(fixed_head) = record.awaiting_head.take() else { return false };
+        let sent_for: HashSet<_> =
+            record.attempt_red_checks.iter().map(|check| self.policy.group_of(check)).collect();
         let fails_again =
-            pr.red_checks.iter().any(|check| record.attempt_red_checks.contains(check));
+            pr.red_checks.iter().any(|check| sent_for.contains(self.policy.group_of(check)));
         if fixed_head == pr.head_sha && pr.is_red() && fails_again {
             return self.climb(&pr.pr);
         }

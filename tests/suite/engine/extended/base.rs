@@ -36,8 +36,8 @@ fn a_revert_stops_the_fixer_and_each_member_runs_exactly_once() {
     assert_eq!(scene.tick(), "kill cause, rerun #1, rerun #2");
     assert_eq!(scene.why_cause(), CauseReason::WaitsForGrades { fix: None, until: Some(at(240)) });
     scene.exit(cause());
+    assert_eq!((scene.tick(), scene.why(1)), ("".into(), PrReason::Rerunning));
     scene.pr(1).merge_state = MergeState::Blocked;
-    assert_eq!(scene.tick(), "");
     (1..=2).for_each(|number| scene.pass(number).head_sha = sha(10 + number));
     assert_eq!(scene.tick(), "merge #2");
     assert!(scene.causes().is_empty());

@@ -23,3 +23,19 @@ fn a_pr_that_fails_in_every_shard_counts_once() {
     (1..=3).for_each(|shard| _ = scene.fail(1, &format!("unit {shard}/3"), BOOM));
     assert_eq!(scene.tick(), "fix #1");
 }
+
+#[test]
+fn a_fix_after_which_another_shard_fails_has_not_helped() {
+    let [with, without] = [true, false].map(|extended| {
+        let mut scene = Scene::with_rules(extended);
+        scene.fail(1, "unit 1/3", BOOM);
+        scene.tick();
+        scene.push_fix(1, sha(11));
+        scene.exit(key(1));
+        scene.pass(1);
+        scene.fail(1, "unit 2/3", BOOM);
+        scene.tick();
+        scene.record(1).ladder_index
+    });
+    assert_eq!((with, without), (1, 0));
+}
