@@ -30,13 +30,9 @@ impl Ci {
         self.last_id
     }
 
-    pub fn next_due(&self) -> Option<Time> {
-        self.due.first().map(|(at, _)| *at)
-    }
-
     /// Moves on to the next check that finishes by `until`, or else to `until`.
     pub fn advance(&mut self, until: Time) -> Option<Place> {
-        let is_due = self.next_due().is_some_and(|at| at <= until);
+        let is_due = self.due.first().is_some_and(|(at, _)| *at <= until);
         let next = is_due.then(|| self.due.pop_first()).flatten();
         self.now = self.now.max(next.as_ref().map_or(until, |(at, _)| *at));
         next.map(|(_, place)| place)

@@ -9,6 +9,7 @@ pub mod demo;
 pub mod fixers;
 mod forge;
 mod model;
+mod state;
 mod view;
 mod world;
 

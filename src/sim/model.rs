@@ -17,8 +17,6 @@ pub struct Project {
     /// What runs on every commit.
     pub jobs: Vec<Arc<Job>>,
     pub required: Vec<CheckName>,
-    /// A PR must hold the tip of its base before it can merge.
-    pub strict: bool,
     pub merge_queue: bool,
     /// When false, a forge reports only its tracked PRs.
     pub watched: bool,
@@ -67,8 +65,6 @@ impl Project {
         let unreviewed = pull.proposal.review.is_some_and(|review| review != Review::Approved);
         if let Some(status) = pull.proposal.merge_status {
             status
-        } else if self.strict && pull.built_on != self.base_of(pull).sha {
-            MergeStatus::Behind
         } else if pull.proposal.draft || unreviewed || !self.required.iter().all(passes) {
             MergeStatus::Blocked
         } else if pull.head.is_green() {

@@ -1,32 +1,23 @@
 //! The world, and all that people, fixers and controllers can do to it.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chrono::TimeDelta;
 use compact_str::format_compact;
 
 use super::ci::{Ci, Place};
+use super::state::State;
 use super::{Defect, Job, Project, Proposal, Pull};
 use crate::clock::Clock;
-use crate::engine::{PrKey, PrState, RefUpdate, RefUpdateKind, Repo, Sha, Time, WriteKind};
+use crate::engine::{PrKey, PrState, RefUpdateKind, Repo, Sha, Time, WriteKind};
 use crate::fleet::{Label, MergeStatus, Outcome};
-
-/// How many old commits, and how many finished PRs, a repo keeps, so that a long run stays small.
-const KEPT: usize = 50;
 
 /// Copies are the same world. Checks finish as its clock passes their end.
 #[derive(Debug, Clone)]
 pub struct World {
     clock: Clock,
     state: Arc<Mutex<State>>,
-}
-
-#[derive(Debug)]
-struct State {
-    projects: BTreeMap<Repo, Arc<Project>>,
-    ci: Ci,
 }
 
 /// Why GitHub would turn a request down.
@@ -83,11 +74,6 @@ impl World {
         self.state().projects.get(&pr.repo)?.pulls.get(&pr.number).cloned()
     }
 
-    /// When the next check may finish.
-    pub fn next_event(&self) -> Option<Time> {
-        self.state().ci.next_due()
-    }
-
     /// Adds a repo whose checks, `build`, `lint` and `test`, take no time.
     pub fn repo(&self, name: &str) -> Repo {
         self.repo_with(name, Job::usual(TimeDelta::zero()))
@@ -105,7 +91,6 @@ impl World {
         let project = Project {
             default_branch: "main".into(),
             required: jobs.iter().map(|job| job.name.clone()).collect(),
-            strict: false,
             merge_queue: false,
             watched: true,
             unreadable: None,
@@ -309,82 +294,4 @@ impl World {
 
 fn place(pr: &PrKey) -> Place {
     (pr.repo.clone(), Some(pr.number))
-}
-
-impl State {
-    fn project(&mut self, repo: &Repo) -> Result<(&mut Project, &mut Ci), Refusal> {
-        let project = self.projects.get_mut(repo).ok_or(Refusal::Missing)?;
-        Ok((Arc::make_mut(project), &mut self.ci))
-    }
-
-    fn finish(&mut self, (repo, number): &Place, until: Time) {
-        let Ok((project, ci)) = self.project(repo) else { return };
-        match number {
-            None => {
-                for commit in project.history.iter_mut().chain([&mut project.tip]) {
-                    ci.finish(commit, until);
-                }
-            }
-            Some(number) => {
-                let running = |pull: &&Arc<Pull>| pull.head.runs.iter().any(|run| !run.finished);
-                if let Some(pull) = project.pulls.get(number).filter(running) {
-                    let mut pull = Pull::clone(pull);
-                    ci.finish(&mut pull.head, until);
-                    project.store(repo, pull, ci);
-                }
-            }
-        }
-    }
-}
-
-impl Project {
-    fn may_merge(&self, pull: &Pull) -> bool {
-        use MergeStatus::{Clean, HasHooks, Unstable};
-        pull.state == PrState::Open
-            && matches!(self.merge_status(pull), Clean | HasHooks | Unstable)
-    }
-
-    fn advance(&mut self, repo: &Repo, defects: Vec<Defect>, ci: &mut Ci) -> Sha {
-        let commit = ci.commit(&(repo.clone(), None), &self.jobs, defects, ci.now);
-        self.history.push_front(mem::replace(&mut self.tip, commit));
-        self.history.truncate(KEPT);
-        self.tip.sha
-    }
-
-    /// Puts a changed PR back, merging it if it is meant to and may.
-    fn store(&mut self, repo: &Repo, mut pull: Pull, ci: &mut Ci) {
-        if pull.auto_merge && self.may_merge(&pull) {
-            (pull.state, pull.updated_at, pull.auto_merge) = (PrState::Merged, ci.now, false);
-            if pull.base_branch == self.default_branch {
-                // A flaky failure is bad luck on one head, and nothing in its code.
-                let mut defects = pull.proposal.applied_to(&self.tip);
-                defects.retain(|defect| !defect.flaky || self.tip.defects.contains(defect));
-                self.advance(repo, defects, ci);
-            }
-            let stacked = |other: &&mut Arc<Pull>| other.base_branch == pull.head_branch;
-            for child in self.pulls.values_mut().filter(stacked).filter(|_| !pull.proposal.fork) {
-                Arc::make_mut(child).base_branch = pull.base_branch.clone();
-            }
-        }
-        if pull.state != PrState::Open {
-            let finished = self.pulls.values().filter(|other| other.state != PrState::Open);
-            let finished: Vec<_> = finished.map(|other| (other.updated_at, other.number)).collect();
-            if let Some((_, oldest)) = finished.iter().min().filter(|_| finished.len() > KEPT) {
-                self.pulls.remove(oldest);
-            }
-        }
-        self.pulls.insert(pull.number, Arc::new(pull));
-    }
-}
-
-impl Pull {
-    /// Gives it a new head, which is tested with the base as it is now.
-    fn rebuild(&mut self, repo: &Repo, kind: RefUpdateKind, project: &Project, ci: &mut Ci) -> Sha {
-        let (base, before_sha, at) = (project.base_of(self), self.head.sha, ci.now);
-        let place = (repo.clone(), Some(self.number));
-        self.head = ci.commit(&place, &project.jobs, self.proposal.applied_to(base), at);
-        (self.built_on, self.updated_at) = (base.sha, at);
-        self.ref_updates.push(RefUpdate { before_sha, after_sha: self.head.sha, kind, at });
-        self.head.sha
-    }
 }
