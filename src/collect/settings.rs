@@ -99,13 +99,14 @@ impl Default for Settings {
 impl Settings {
     /// What a forge has to read for these settings.
     pub fn needs(&self, rules: Arc<Rules>) -> Needs {
-        let settings = self.clone();
+        let (muted, summaries) = (self.muted_checks.clone(), self.summary_checks.clone());
         let stops = [&self.hold_labels[..], &self.do_not_land_labels, &self.gate_labels].concat();
         Needs {
             stops_merge: Arc::new(move |label| {
                 stops.iter().any(|it| it.eq_ignore_ascii_case(label))
             }),
-            muted: Arc::new(move |check| settings.is_muted(check) || settings.is_summary(check)),
+            muted: Arc::new(move |check| muted.matches(check)),
+            sums_up: Arc::new(move |check| summaries.matches(check)),
             gate_labels: self.gate_labels.clone(),
             merges: self.floor.is_some(),
             ..Needs::logs(rules)

@@ -152,6 +152,8 @@ pub struct Needs {
     pub rules: Arc<Rules>,
     /// Whether a check of this name is muted, so that nobody wants its log.
     pub muted: NameTest,
+    /// Whether a check of this name only sums up others, so that its log has nothing to add.
+    pub sums_up: NameTest,
     /// The labels whose `added_at` is wanted, in any case.
     pub gate_labels: Vec<String>,
     /// Whether a label stops a merge, even one that was decided before the label came.
@@ -168,7 +170,7 @@ impl Needs {
         let none: NameTest = Arc::new(|_| false);
         Self {
             rules,
-            muted: none.clone(),
+            muted: none.clone(), sums_up: none.clone(),
             gate_labels: Vec::new(),
             stops_merge: none,
             merges: false,

@@ -41,7 +41,7 @@ pub async fn check(reader: &Reader, targets: &[Target]) -> Vec<Finding> {
 
 async fn check_token(reader: &Reader) -> Result<String, Error> {
     let api = &reader.api;
-    let Login { login } = api.ask_one(Ask::new("viewer { login }".into(), 1)).await.whole()?;
+    let Login { login } = api.ask_one(Ask::new("viewer { login }", 1)).await.whole()?;
     let budget = api.throttle.budget(Resource::Graph);
     let budget = budget.map_or("no rate limit".into(), |it| {
         format!("{} of {} points left", it.remaining, it.limit)

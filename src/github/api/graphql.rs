@@ -8,10 +8,10 @@ use futures_util::future::join_all;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Api, BREATH, Error, Kind, Reply, Resource};
-use crate::engine::{PrKey, Repo};
+use crate::engine::{PrKey, Repo, Sha};
 
 const FRAGMENTS: &str = include_str!("../read/fragments.graphql");
 /// Fields that an older Enterprise server may not have, and that can be done without.
@@ -23,36 +23,64 @@ const FULL_BATCH: usize = 140;
 #[derive(Default)]
 pub(super) struct Schema([AtomicBool; RECENT_FIELDS.len()]);
 
-/// One field of a query.
+/// One field of a query. Names and cursors travel as variables, never in its text.
 pub struct Ask {
     field: String,
+    /// Each with its name and its GraphQL type.
+    variables: Vec<(&'static str, &'static str, Value)>,
     /// Its share of a batch: the connections that it opens, or more if they are long.
     pub weight: usize,
 }
 
 impl Ask {
-    pub fn new(field: String, weight: usize) -> Self {
-        Self { field, weight }
+    pub fn new(field: impl Into<String>, weight: usize) -> Self {
+        Self { field: field.into(), variables: Vec::new(), weight }
+    }
+
+    /// Gives a value to `$name`.
+    pub fn with(mut self, name: &'static str, kind: &'static str, value: impl Into<Value>) -> Self {
+        self.variables.push((name, kind, value.into()));
+        self
     }
 
     pub fn of_repo(repo: &Repo, fields: &str, weight: usize) -> Self {
-        let (owner, name) = (literal(repo.owner()), literal(repo.name()));
-        Self::new(format!("repository(owner: {owner}, name: {name}) {{ {fields} }}"), weight)
+        Self::new(format!("repository(owner: $owner, name: $name) {{ {fields} }}"), weight)
+            .with("owner", "String!", repo.owner())
+            .with("name", "String!", repo.name())
     }
 
     /// The answer is the field `pr`.
     pub fn of_pr(key: &PrKey, fields: &str, weight: usize) -> Self {
-        Self::of_repo(
-            &key.repo,
-            &format!("pr: pullRequest(number: {}) {{ {fields} }}", key.number),
-            weight,
-        )
+        let fields = format!("pr: pullRequest(number: $number) {{ {fields} }}");
+        Self::of_repo(&key.repo, &fields, weight).with("number", "Int!", key.number)
+    }
+
+    /// The answer is the field `branch`.
+    pub fn of_branch(repo: &Repo, name: &str, fields: &str, weight: usize) -> Self {
+        let fields = format!("branch: ref(qualifiedName: $ref) {{ {fields} }}");
+        Self::of_repo(repo, &fields, weight).with("ref", "String!", format!("refs/heads/{name}"))
+    }
+
+    /// The answer is the field `commit`.
+    pub fn of_commit(repo: &Repo, sha: Sha, fields: &str, weight: usize) -> Self {
+        let fields = format!("commit: object(oid: $oid) {{ ... on Commit {{ {fields} }} }}");
+        Self::of_repo(repo, &fields, weight).with("oid", "GitObjectID!", sha.to_string())
     }
 }
 
-/// Text as a GraphQL string, whose escapes are JSON's.
-pub fn literal(text: &str) -> String {
-    Value::from(text).to_string()
+/// The text and the variables of one operation, in which the nth question is the field `qN`.
+fn operation(opening: &str, asks: &[Ask]) -> (String, Map<String, Value>) {
+    let (mut declared, mut fields, mut variables) = (String::new(), String::new(), Map::new());
+    for (index, ask) in asks.iter().enumerate() {
+        let _ = writeln!(fields, "q{index}: {}", ask.field.replace('$', &format!("$q{index}")));
+        for (name, kind, value) in &ask.variables {
+            let _ = write!(declared, "$q{index}{name}: {kind} ");
+            variables.insert(format!("q{index}{name}"), value.clone());
+        }
+    }
+    let declared = if declared.is_empty() { declared } else { format!("({declared})") };
+    let cost = if opening == "query" { "rateLimit { cost }" } else { "" };
+    (with_fragments(format!("{opening} {declared} {{ {cost}\n{fields}}}")), variables)
 }
 
 pub enum Answer<T> {
@@ -98,13 +126,11 @@ impl BatchSize {
         self.0.load(Relaxed)
     }
 
-    pub fn halve(&self, too_much: usize) {
-        self.0.fetch_min((too_much / 2).max(1), Relaxed);
-    }
-
-    pub fn grow(&self) {
-        self.0.update(Relaxed, Relaxed, |size| (size + 1).min(FULL_BATCH));
-    }
+    /// A query was answered. Only that shows whether a larger one before it failed for its size.
+pub fn bore(&self, too_much: Option<usize>) {
+let most = too_much.map_or(FULL_BATCH, |weight| (weight / 2).max(1));
+self.0.update(Relaxed, Relaxed, |size| (size + 1).min(most));
+}
 }
 
 /// Cuts items into runs that weigh no more than `size`, or are one item long.
@@ -187,20 +213,18 @@ impl Api {
         asks: &[Ask],
     ) -> Vec<Answer<T>> {
         let mut answers = Vec::with_capacity(asks.len());
-        let (mut most, mut lone_failures) = (asks.len(), 0);
-        while answers.len() < asks.len() {
+        let (mut most, mut too_much, mut lone_failures) = (asks.len(), None, 0);
+while answers.len() < asks.len() {
             let rest = &asks[answers.len()..];
             let batch = &rest[..most.min(rest.len())];
             let mut got = self.query(batch).await;
             if !got.iter().any(Answer::is_overloaded) {
-                size.grow();
-                lone_failures = 0;
-            } else if batch.len() > 1 {
-                // Only an answer that failed as a whole says that the batch was too large.
-                if got.iter().all(Answer::is_overloaded) {
-                    size.halve(batch.iter().map(|ask| ask.weight).sum());
-                }
-                most = batch.len().div_ceil(2);
+                size.bore(too_much.take());
+most += std::mem::take(&mut lone_failures) * rest.len();
+} else if batch.len() > 1 {
+let whole = got.iter().all(Answer::is_overloaded);
+too_much = whole.then(|| batch.iter().map(|ask| ask.weight).sum());
+most = batch.len().div_ceil(2);
                 continue;
             } else {
                 lone_failures += 1;
@@ -223,25 +247,21 @@ impl Api {
 
     /// One query, with one answer for each question.
     pub async fn query<T: DeserializeOwned>(&self, asks: &[Ask]) -> Vec<Answer<T>> {
-        let mut document = String::from("query { rateLimit { cost }\n");
-        for (index, ask) in asks.iter().enumerate() {
-            let _ = writeln!(document, "q{index}: {}", ask.field);
-        }
-        document.push('}');
-        let answers = match self.run(with_fragments(document)).await {
-            Ok(reply) => reply.json().map(|body| self.answers(&body, asks.len())),
+        let answers = match self.run(asks).await {
+Ok(reply) => reply.json().map(|body| self.answers(&body, asks.len())),
             Err(error) => Err(error),
         };
         answers.unwrap_or_else(|error| asks.iter().map(|_| Answer::Failed(error.clone())).collect())
     }
 
-    async fn run(&self, mut document: String) -> Result<Reply, Error> {
+    async fn run(&self, asks: &[Ask]) -> Result<Reply, Error> {
+let (mut document, variables) = operation("query", asks);
         let recent = || RECENT_FIELDS.into_iter().zip(&self.schema.0);
         loop {
             for (field, _) in recent().filter(|(_, lacking)| lacking.load(Relaxed)) {
                 document = document.replace(&format!(" {field} "), " ");
             }
-            let (url, query) = (self.host.graphql_url(), json!({ "query": document }));
+            let (url, query) = (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
             let reply = self.accept(self.read(Resource::Graph, &url, Some(&query)).await?);
             // Without this, a wrong address would read as a repo that does not exist.
             let reply = reply.map_err(|error| Error { kind: Kind::Refused, ..error })?;
@@ -284,10 +304,10 @@ impl Api {
     }
 
     /// Sends a mutation once.
-    pub async fn mutate(&self, field: &str) -> Result<(), Error> {
-        let (url, body) =
-            (self.host.graphql_url(), json!({ "query": format!("mutation {{ {field} }}") }));
-        let reply =
+    pub async fn mutate(&self, ask: Ask) -> Result<(), Error> {
+let (document, variables) = operation("mutation", &[ask]);
+let (url, body) = (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
+let reply =
             self.accept(self.send(Resource::Graph, &http::Method::POST, &url, Some(&body)).await?)?;
         let errors = reply.json::<Body>()?.errors;
         errors.iter().flatten().next().map_or(Ok(()), |complaint| Err(complaint.error()))

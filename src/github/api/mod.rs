@@ -3,7 +3,7 @@
 mod graphql;
 mod throttle;
 
-pub use graphql::{Answer, Ask, BatchSize, batches, literal};
+pub use graphql::{Answer, Ask, BatchSize, batches};
 pub use throttle::Resource;
 
 use std::sync::OnceLock;

@@ -13,7 +13,7 @@ use crate::fleet::{Branch, FailureReport, Head, Log, Needs, Progress, Stage};
 use crate::github::api::{Error, Kind, Resource};
 
 /// Downloads take no slot of the API's, so they have this limit of their own.
-pub const DOWNLOADS_AT_ONCE: usize = 32;
+pub const DOWNLOADS_AT_ONCE: usize = 40;
 /// A log that is missing this soon after its job has ended may still be on its way.
 const UPLOAD_TIME: TimeDelta = TimeDelta::minutes(10);
 /// While polling, a log stays awaited through this many failures.
@@ -64,7 +64,7 @@ pub fn mark_logs<'a>(needs: &Needs, heads: impl IntoIterator<Item = &'a mut Head
                 continue;
             };
             failed.push(check.name.clone());
-            if check.workflow.is_none() || (needs.muted)(&check.name) {
+            if check.workflow.is_none() || (needs.muted)(&check.name) || (needs.sums_up)(&check.name) {
                 failure.log = Log::NotNeeded;
             } else if failure.log == Log::NotNeeded
                 && !failed_later.contains(&check.name)

@@ -95,7 +95,7 @@ impl Changes {
         let repo = question.repo();
         match (question, answer) {
             (Question::Repo(_), Ok(sighting)) => self.note_repo(state, repo, sighting, began),
-            (Question::Branch(_, name), Ok(Sighting { tip, .. })) => {
+            (Question::Branch(_, name), Ok(Sighting { branch: tip, .. })) => {
                 let Some(known) = state.repos.get_mut(repo) else { return };
                 self.note_branch(repo, known, name, tip.as_ref(), began.at);
             }
@@ -150,7 +150,7 @@ impl Changes {
                 _ => _ = self.prs.entry(key).or_default(),
             }
         }
-        if let Some(tip) = &sighting.tip {
+        if let Some(tip) = &sighting.branch {
             known.default_branch.clone_from(&tip.name);
             self.note_branch(repo, known, &tip.name, Some(tip), began.at);
         }

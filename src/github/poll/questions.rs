@@ -12,7 +12,7 @@ use super::known::KnownPr;
 use super::state::{KnownRepo, State};
 use crate::engine::{PrKey, PrState, Repo, Time};
 use crate::fleet::Coverage;
-use crate::github::api::{Ask, literal};
+use crate::github::api::Ask;
 use crate::github::read::wire::{Glance, Page, Recent, Tip, Total};
 
 /// How many of a repo's latest updates are asked for. If there were more, the repo is swept.
@@ -38,7 +38,7 @@ pub struct Sighting {
     pub name: Option<Repo>,
     pub recent: Option<Page<Recent>>,
     pub open: Option<Total>,
-    pub tip: Option<Tip>,
+    pub branch: Option<Tip>,
     pub pr: Option<Glance>,
 }
 
@@ -54,7 +54,7 @@ impl Question {
         match self {
             Self::Repo(repo) => {
                 let fields = format!(
-                    "name: nameWithOwner tip: defaultBranchRef {{ ...Tip }} \
+                    "name: nameWithOwner branch: defaultBranchRef {{ ...Tip }} \
                      open: pullRequests(states: OPEN) {{ totalCount }} \
                      recent: pullRequests(first: {RECENT}, orderBy: {{field: UPDATED_AT, direction: DESC}}) \
                      {{ nodes {{ number updated: updatedAt closed }} }}"
@@ -65,12 +65,9 @@ impl Question {
             Self::Copies(key, checks) => {
                 Ask::of_pr(key, "...Glance ...Copies", 2 + checks.min(&100) / 10)
             }
-            Self::Branch(repo, name) => {
-                let name = literal(&format!("refs/heads/{name}"));
-                Ask::of_repo(repo, &format!("tip: ref(qualifiedName: {name}) {{ ...Tip }}"), 1)
-            }
-        }
-    }
+            Self::Branch(repo, name) => Ask::of_branch(repo, name, "...Tip", 1),
+}
+}
 }
 
 fn open_prs<'a>(

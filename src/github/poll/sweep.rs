@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use compact_str::CompactString;
+use futures_util::{FutureExt, StreamExt, stream};
 
 use super::Poller;
 use super::known::{Began, Care};
@@ -13,17 +14,21 @@ use super::state::{Interest, KnownOwner, KnownRepo, State};
 use crate::engine::Repo;
 use crate::fleet::Coverage;
 use crate::github::api::Error;
+use crate::github::read::wire::Glance;
 use crate::github::read::{Listing, WantedPull};
 
 /// How often an owner is asked for new repos, and how soon again after a failure.
 const RELIST: TimeDelta = TimeDelta::minutes(15);
 const RETRY: TimeDelta = TimeDelta::seconds(30);
 
+/// How many pages of one repo are followed up at a time.
+const PAGES_AT_ONCE: usize = 6;
+
 impl Poller {
     pub(super) async fn sweep(self: &Arc<Self>, mut repo: Repo) {
         let began = self.begin();
         let paging = self.state().repos.get(&repo).map(|known| known.paging.clone());
-        let error = match self.reader.listing(&repo, &paging.unwrap_or_default()).await {
+        let error = match self.reader.listing(&repo, paging.unwrap_or_default()).await {
             Ok(listing) => {
                 if listing.name != repo && !self.rename(&repo, &listing.name) {
                     return;
@@ -47,37 +52,59 @@ impl Poller {
 
     /// Reads what a listing shows to have changed. Returns the first thing that went wrong.
     async fn follow(self: &Arc<Self>, mut listing: Listing, began: Began) -> Option<Error> {
-        let repo = listing.name.clone();
-        let (wanted, stale_base) = {
-            let mut state = self.state();
-            let wanted = take_listing(&mut state, &mut listing, began)?;
-            let known = state.repos.get(&repo)?;
-            let tip = listing.default_branch.filter(|_| !listing.glances.is_empty());
-            let stale = tip.filter(|tip| {
-                known
-                    .branches
-                    .get(&tip.name)
-                    .is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact))
-            });
-            // What came from the cache may still lack its logs.
-            let branches = known.branches.keys().cloned().map(Place::Branch);
-            let changed: BTreeSet<_> = wanted.iter().map(|it| it.key.number).collect();
-            let prs = known.prs.keys().filter(|number| !changed.contains(number));
-            for place in prs.copied().map(Place::Pr).chain(branches).collect::<Vec<_>>() {
-                self.request_logs(&mut state, &repo, place);
-            }
-            (wanted, Vec::from_iter(stale.map(|tip| (repo.clone(), tip.name))))
-        };
-        let (mut failures, more) =
-            tokio::join!(self.update_prs(wanted), self.update_branches(stale_base));
-        failures.extend(more);
-        if failures.is_empty() {
-            failures = self.update_bases(&[repo]).await;
-        }
-        listing.error.or(failures.into_iter().next().map(|(_, error)| error))
-    }
+let repo = listing.name.clone();
+let stale_base = self.take_heading(&mut listing, began).map(|name| (repo.clone(), name));
+let pages = stream::unfold(&mut listing, |listing| async move {
+Some((listing.next_page(&self.reader).await?, listing))
+});
+let updates = pages.map(|page| self.update_prs(self.take_page(&repo, page, began)));
+let updates = updates.buffer_unordered(PAGES_AT_ONCE).concat().boxed();
+let (mut failures, more) = tokio::join!(updates, self.update_branches(Vec::from_iter(stale_base)));
+failures.extend(more);
 
-    /// Moves a repo to the name that GitHub gives it. False if it is watched under that name too.
+let closed = take_ending(&mut self.state(), &mut listing, began)?;
+failures.extend(self.update_prs(closed).await);
+if failures.is_empty() {
+failures = self.update_bases(&[repo]).await;
+}
+listing.error.or(failures.into_iter().next().map(|(_, error)| error))
+}
+
+/// Takes what the first page says of the repo. Returns the default branch if it must be read.
+fn take_heading(self: &Arc<Self>, listing: &mut Listing, began: Began) -> Option<CompactString> {
+let mut state = self.state();
+// What came from the cache may still lack its logs.
+for name in state.repos.get(&listing.name)?.branches.keys().cloned().collect::<Vec<_>>() {
+self.request_logs(&mut state, &listing.name, Place::Branch(name));
+}
+let known = state.repos.get_mut(&listing.name)?;
+known.merges = listing.merges.take();
+known.seen_until.get_or_insert(began.at);
+let tip = listing.default_branch.take()?;
+known.default_branch.clone_from(&tip.name);
+let stale = known.branches.get(&tip.name).is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact));
+(stale && !listing.is_empty()).then_some(tip.name)
+}
+
+/// Returns the PRs that must be read.
+fn take_page(self: &Arc<Self>, repo: &Repo, page: Vec<Glance>, began: Began) -> Vec<WantedPull> {
+let mut state = self.state();
+let mut wanted = Vec::new();
+for glance in page {
+let key = repo.pr(glance.number);
+if state.pr_mut(&key).is_none_or(|pr| pr.glance(&glance, began, Care::Exact)) {
+wanted.push(state.wanted(key, Some(glance.mark())));
+} else {
+self.request_logs(&mut state, repo, Place::Pr(key.number));
+}
+}
+if state.repos.get(repo).is_some_and(|known| known.coverage == Coverage::Loading) {
+state.first_look.1 += wanted.len() as u32;
+}
+wanted
+}
+
+/// Moves a repo to the name that GitHub gives it. False if it is watched under that name too.
     fn rename(&self, old: &Repo, new: &Repo) -> bool {
         let cached = self.cache.load_repo(new).map(|(_, known)| known);
         let mut state = self.state();
@@ -140,35 +167,18 @@ impl Poller {
     }
 }
 
-/// Returns the PRs that must be read.
-fn take_listing(state: &mut State, listing: &mut Listing, began: Began) -> Option<Vec<WantedPull>> {
-    let repo = &listing.name;
-    let known = state.repos.get_mut(repo)?;
-    known.paging = std::mem::take(&mut listing.paging);
-    known.merges = listing.merges.take();
-    known.seen_until.get_or_insert(began.at);
-    if let Some(tip) = &listing.default_branch {
-        known.default_branch.clone_from(&tip.name);
-    }
-    let mut changed = Vec::new();
-    for glance in &listing.glances {
-        let pr = known.prs.get_mut(&glance.number);
-        if pr.is_none_or(|pr| pr.glance(glance, began, Care::Exact)) {
-            changed.push((glance.number, Some(glance.mark())));
-        }
-    }
-    if known.coverage == Coverage::Loading {
-        state.first_look.1 += changed.len() as u32;
-    }
-    // Only a whole listing shows that a PR has closed.
-    if listing.error.is_none() {
-        let open: BTreeSet<_> = listing.glances.iter().map(|glance| glance.number).collect();
-        known.prs.retain(|number, pr| {
-            let gone = pr.is_open() && !open.contains(number) && pr.order < Some(began.order);
-            let reread = gone && state.tracked.contains(&repo.pr(*number));
-            changed.extend(reread.then_some((*number, None)));
-            !gone || reread
-        });
-    }
-    Some(changed.into_iter().map(|(number, mark)| state.wanted(repo.pr(number), mark)).collect())
+/// Forgets the PRs that have closed, which only a whole listing shows. Returns the tracked ones.
+fn take_ending(state: &mut State, listing: &mut Listing, began: Began) -> Option<Vec<WantedPull>> {
+let repo = &listing.name;
+let known = state.repos.get_mut(repo)?;
+known.paging = std::mem::take(&mut listing.paging);
+let mut tracked = Vec::new();
+known.prs.retain(|number, pr| {
+let unlisted = listing.error.is_none() && !listing.numbers.contains(number);
+let closed = unlisted && pr.is_open() && pr.order < Some(began.order);
+let reread = closed && state.tracked.contains(&repo.pr(*number));
+tracked.extend(reread.then(|| repo.pr(*number)));
+!closed || reread
+});
+Some(tracked.into_iter().map(|key| state.wanted(key, None)).collect())
 }

@@ -13,7 +13,7 @@ use super::heads::Draft;
 use super::wire::{Ancestor, Base, Counts};
 use crate::engine::{CheckName, Repo, Sha};
 use crate::fleet::{Branch, Head};
-use crate::github::api::{Ask, Error, Kind, literal};
+use crate::github::api::{Ask, Error, Kind};
 
 pub struct Wanted {
     pub repo: Repo,
@@ -39,19 +39,16 @@ impl Reader {
     pub async fn branches(&self, wanted: &[Wanted]) -> Vec<Result<Option<BranchReading>, Error>> {
         #[derive(Deserialize)]
         struct Found {
-            base: Option<Base>,
+            branch: Option<Base>,
         }
-        let ask = |it: &Wanted| {
-            let name = literal(&format!("refs/heads/{}", it.name));
-            Ask::of_repo(&it.repo, &format!("base: ref(qualifiedName: {name}) {{ ...Base }}"), 45)
-        };
-        let asks: Vec<_> = wanted.iter().map(ask).collect();
+        let ask = |it: &Wanted| Ask::of_branch(&it.repo, &it.name, "...Base", 45);
+let asks: Vec<_> = wanted.iter().map(ask).collect();
         let rules = join_all(wanted.iter().map(|it| self.ruleset_checks(&it.repo, &it.name)));
         let (answers, rules) =
             tokio::join!(self.api.ask::<Found>(&self.sizes.branches, &asks), rules);
         let read =
             wanted.iter().zip(answers).zip(rules).map(|((wanted, answer), rules)| async move {
-                let Some(base) = answer.whole()?.base else { return Ok(None) };
+                let Some(base) = answer.whole()?.branch else { return Ok(None) };
                 self.finish_branch(wanted, base, rules?).await.map(Some)
             });
         join_all(read).await

@@ -9,7 +9,7 @@ use super::checks::newest;
 use super::wire::{self, Checked, Context, Report, Suite};
 use crate::engine::{Repo, Sha, Time};
 use crate::fleet::{FailureReport, Head};
-use crate::github::api::{Ask, Error, Kind, literal};
+use crate::github::api::{Ask, Error, Kind};
 
 const MOST_PAGES: usize = 50;
 /// Scheduled runs pile up suites on a quiet branch. Past this many, only those with checks matter.
@@ -26,10 +26,10 @@ pub struct Draft<'a> {
     earlier: Option<&'a Head>,
     contexts: Vec<Context>,
     suites: Vec<Suite>,
-    /// The `after` argument of each list that has more to come.
-    more_contexts: Option<String>,
-    more_suites: Option<String>,
-    /// Stands for the copies on the first page.
+    /// For each list that has more to come, its cursor; the first page has none.
+more_contexts: Option<Option<String>>,
+more_suites: Option<Option<String>>,
+/// Stands for the copies on the first page.
     copies: Option<u64>,
     pub error: Option<Error>,
 }
@@ -50,8 +50,8 @@ impl<'a> Draft<'a> {
             earlier: earlier.filter(|head| head.sha == sha),
             contexts: Vec::new(),
             suites: Vec::new(),
-            more_contexts: Some("null".into()),
-            more_suites: Some("null".into()),
+            more_contexts: Some(None),
+            more_suites: Some(None),
             copies: None,
             error: None,
         }
@@ -64,8 +64,8 @@ impl<'a> Draft<'a> {
         if contexts.iter().any(|it| it.has_holes()) || suites.iter().any(|it| it.has_holes()) {
             self.error.get_or_insert_with(Error::partial);
         }
-        self.more_contexts = contexts.as_ref().and_then(|it| it.next()).map(|it| literal(&it));
-        self.more_suites = suites.as_ref().and_then(|it| it.next()).map(|it| literal(&it));
+        self.more_contexts = contexts.as_ref().and_then(|it| it.next()).map(Some);
+        self.more_suites = suites.as_ref().and_then(|it| it.next()).map(Some);
         self.contexts.extend(contexts.into_iter().flat_map(|it| it.into_items()));
         self.suites.extend(suites.into_iter().flat_map(|it| it.into_items()));
         self.copies.get_or_insert_with(|| wire::digest(self.contexts.iter().map(Context::copy_id)));
@@ -82,18 +82,15 @@ impl<'a> Draft<'a> {
     }
 
     fn next_page(&self) -> Ask {
-        let contexts = self.more_contexts.iter().map(|after| {
-            format!(
-                "statusCheckRollup {{ contexts(first: 100, after: {after}) {{ ...Contexts }} }}"
-            )
-        });
-        let suites = self.more_suites.iter();
-        let suites =
-            suites.map(|after| format!("checkSuites(first: 100, after: {after}) {{ ...Suites }}"));
-        let lists: String = contexts.chain(suites).collect();
-        let commit = format!("... on Commit {{ oid committedDate {lists} }}");
-        Ask::of_repo(self.repo, &format!("object(oid: \"{}\") {{ {commit} }}", self.sha), 14)
-    }
+let lists = [
+("contexts", &self.more_contexts, "statusCheckRollup { contexts(first: 100, after: $contexts) { ...Contexts } }"),
+("suites", &self.more_suites, "checkSuites(first: 100, after: $suites) { ...Suites }"),
+];
+let lists = lists.iter().filter_map(|(name, after, field)| Some((*name, (*after).clone()?, *field)));
+let fields: String = lists.clone().map(|(.., field)| field).collect();
+let ask = Ask::of_commit(self.repo, self.sha, &format!("oid committedDate {fields}"), 14);
+lists.fold(ask, |ask, (name, after, _)| ask.with(name, "String", after))
+}
 }
 
 impl Reader {
@@ -121,8 +118,8 @@ impl Reader {
                 if let Some(known) = known.get(&failure.id) {
                     **failure = (*known).clone();
                 } else if let Some(Some(node)) = nodes.get(&failure.id) {
-                    asks.push(Ask::new(format!("node(id: {}) {{ ...Report }}", literal(node)), 3));
-                    places.push((readings.len(), index));
+                    asks.push(Ask::new("node(id: $id) { ...Report }", 3).with("id", "ID!", node.clone()));
+places.push((readings.len(), index));
                 }
             }
             let copies = draft.copies.unwrap_or_default();
@@ -146,7 +143,7 @@ impl Reader {
     async fn read_remaining_pages(&self, drafts: &mut [Draft<'_>]) {
         #[derive(Deserialize)]
         struct Found {
-            object: Option<Checked>,
+            commit: Option<Checked>,
         }
         for _ in 1..MOST_PAGES {
             let unfinished: Vec<_> = drafts.iter_mut().filter(|draft| draft.has_more()).collect();
@@ -156,7 +153,7 @@ impl Reader {
             let asks: Vec<_> = unfinished.iter().map(|draft| draft.next_page()).collect();
             let answers = self.api.ask::<Found>(&self.sizes.pages, &asks).await;
             for (draft, answer) in unfinished.into_iter().zip(answers) {
-                match answer.whole().and_then(|found| found.object.ok_or_else(Error::partial)) {
+                match answer.whole().and_then(|found| found.commit.ok_or_else(Error::partial)) {
                     Ok(page) => draft.add(page),
                     Err(error) => draft.error = Some(error),
                 }

@@ -1,28 +1,48 @@
 //! Lists an owner's repos, and a repo's open pull requests with a glance at each.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::Reader;
 use super::wire::{Glance, Page, Tip, Total};
 use crate::engine::{Repo, Time};
-use crate::github::api::{Answer, Ask, Error, Kind, literal};
+use crate::github::api::{Answer, Ask, Error, Kind};
 
 const PAGE: usize = 100;
+const SMALLEST_PAGE: usize = 5;
+const OPEN: &str = "open: pullRequests(states: OPEN, first: $first, after: $after, \
+                    orderBy: {field: CREATED_AT, direction: ASC}) \
+                    { pageInfo { hasNextPage endCursor } nodes { ...Glance } }";
+const MERGED: &str = "merged: pullRequests(states: MERGED, first: 100, \
+                      orderBy: {field: UPDATED_AT, direction: DESC}) { nodes { at: mergedAt } }";
+const OWNED: &str = "repositoryOwner(login: $owner) { \
+                     repositories(first: 100, after: $after, ownerAffiliations: [OWNER]) { \
+                     pageInfo { hasNextPage endCursor } nodes { name: nameWithOwner \
+                     archived: isArchived open: pullRequests(states: OPEN) { totalCount } } } }";
 
 /// Where the later pages of a listing began. The next listing asks for all of them at once.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Paging(Vec<String>);
 
+/// A repo's open PRs, a page at a time, so that reading them can begin before all are listed.
 pub struct Listing {
     /// What the repo is called now.
     pub name: Repo,
     pub default_branch: Option<Tip>,
     pub merges: Option<Vec<Time>>,
-    pub glances: Vec<Glance>,
+    /// The PRs so far.
+    pub numbers: BTreeSet<u64>,
     pub paging: Paging,
     /// Why some PRs may be missing.
     pub error: Option<Error>,
+    first_page: Option<Page<Glance>>,
+    /// The cursor of the next page, and the last PR before it.
+    next: Option<(String, Option<u64>)>,
+    /// The pages that begin at the cursors of the previous listing.
+    guesses: Vec<(String, Fetched)>,
 }
 
 #[derive(Deserialize)]
@@ -40,93 +60,81 @@ struct Merged {
 
 type Fetched = Result<(ListingPage, Option<Error>), Error>;
 
-impl Reader {
-    pub async fn listing(&self, repo: &Repo, earlier: &Paging) -> Result<Listing, Error> {
-        let guesses = join_all(
-            earlier
-                .0
-                .iter()
-                .map(|after| async move { (after, self.page(repo, Some(after)).await) }),
-        );
-        let (first, mut guesses) = tokio::join!(self.page(repo, None), guesses);
-        let (mut page, mut error) = first?;
-        let merges = page.merged.take().map(|merged| {
-            let mut times: Vec<_> = merged.items().filter_map(|pr| pr.at).collect();
-            times.sort_by(|a, b| b.cmp(a));
-            times
-        });
-        let (name, default_branch) = (page.name, page.tip);
-        let (mut open, mut glances, mut paging) =
-            (page.open, Vec::<Glance>::new(), Paging::default());
-        loop {
-            error = error.or_else(|| open.has_holes().then(Error::partial));
-            let next = open.next();
-            glances.extend(open.into_items());
-            let Some(after) = next else { break };
-            if paging.0.contains(&after) {
-                error = Some(Error::partial());
-                break;
-            }
-            // A guess leaves no gap if it begins here, or holds the last PR so far and goes on.
-            let last = glances.last().map(|pr| pr.number);
-            let overlaps = |page: &ListingPage| {
-                page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last)
-            };
-            let fits = |(began, page): &(&String, Fetched)| {
-                **began == after || matches!(page, Ok((page, _)) if overlaps(page))
-            };
-            let fetched = match guesses.iter().rposition(fits) {
-                Some(place) => guesses.remove(place).1,
-                None => self.page(repo, Some(&after)).await,
-            };
-            paging.0.push(after);
-            match fetched {
-                Ok((page, fault)) => (open, error) = (page.open, error.or(fault)),
-                Err(fault) => {
-                    error = Some(fault);
-                    break;
-                }
-            }
+impl Listing {
+    pub fn is_empty(&self) -> bool {
+        self.numbers.is_empty() && self.first_page.iter().all(|page| page.items().next().is_none())
+    }
+
+    pub async fn next_page(&mut self, reader: &Reader) -> Option<Vec<Glance>> {
+        let page = match self.first_page.take() {
+            Some(page) => page,
+            None => self.later_page(reader).await?,
+        };
+        let last = page.items().last().map(|pr| pr.number);
+        self.next = page.next().filter(|after| !self.paging.0.contains(after)).map(|after| (after, last));
+        if page.has_holes() || (page.next().is_some() && self.next.is_none()) {
+            self.error.get_or_insert_with(Error::partial);
         }
-        glances.sort_by_key(|pr| std::cmp::Reverse(pr.number));
-        glances.dedup_by_key(|pr| pr.number);
-        Ok(Listing { name, default_branch, merges, glances, paging, error })
+        Some(page.into_items().filter(|pr| self.numbers.insert(pr.number)).collect())
+    }
+
+    async fn later_page(&mut self, reader: &Reader) -> Option<Page<Glance>> {
+        let (after, last) = self.next.take()?;
+        // A guess leaves no gap if it begins here, or holds the last PR so far and goes on.
+        let overlaps = |page: &ListingPage| page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last);
+        let fits = |(began, page): &(String, Fetched)| *began == after || matches!(page, Ok((page, _)) if overlaps(page));
+        let fetched = match self.guesses.iter().rposition(fits) {
+            Some(place) => self.guesses.remove(place).1,
+            None => reader.page(&self.name, Some(&after)).await,
+        };
+        self.paging.0.push(after);
+        let (page, error) = fetched.map_or_else(|error| (None, Some(error)), |(page, error)| (Some(page.open), error));
+        self.error = self.error.take().or(error);
+        page
+    }
+}
+
+impl Reader {
+    pub async fn listing(&self, repo: &Repo, earlier: Paging) -> Result<Listing, Error> {
+        let guess = async |after: String| (after.clone(), self.page(repo, Some(&after)).await);
+        let (first, guesses) = tokio::join!(self.page(repo, None), join_all(earlier.0.into_iter().map(guess)));
+        let (ListingPage { name, tip, merged, open }, error) = first?;
+        let merges = merged.map(|merged| merged.items().filter_map(|pr| pr.at).sorted().rev().collect());
+        Ok(Listing {
+            name,
+            default_branch: tip,
+            merges,
+            numbers: BTreeSet::new(),
+            paging: Paging::default(),
+            error,
+            first_page: Some(open),
+            next: None,
+            guesses,
+        })
     }
 
     /// In the order of creation, pages stay as they are while their PRs are updated.
     async fn page(&self, repo: &Repo, after: Option<&str>) -> Fetched {
-        let mut more = String::new();
-        if after.is_none() {
-            more += "tip: defaultBranchRef { ...Tip }";
-            if self.needs.merges {
-                more += " merged: pullRequests(states: MERGED, first: 100, \
-                         orderBy: {field: UPDATED_AT, direction: DESC}) { nodes { at: mergedAt } }";
-            }
-        }
-        let after = after.map_or("null".into(), literal);
-        let (size, mut last_try) = (&self.sizes.listing, false);
+        let tip = if after.is_none() { "tip: defaultBranchRef { ...Tip }" } else { "" };
+        let merged = if after.is_none() && self.needs.merges { MERGED } else { "" };
+        let fields = format!("name: nameWithOwner {tip} {merged} {OPEN}");
+        let (mut first, mut too_much) = (self.sizes.listing.get().clamp(SMALLEST_PAGE, PAGE), None);
         loop {
-            let first = size.get().min(PAGE);
-            let fields = format!(
-                "name: nameWithOwner {more} open: pullRequests(states: OPEN, first: {first}, \
-                 after: {after}, orderBy: {{field: CREATED_AT, direction: ASC}}) \
-                 {{ pageInfo {{ hasNextPage endCursor }} nodes {{ ...Glance }} }}"
-            );
-            let answer = self.api.query(&[Ask::of_repo(repo, &fields, first)]).await.pop();
+            let ask = Ask::of_repo(repo, &fields, first).with("first", "Int!", first).with("after", "String", after);
+            let answer = self.api.query(&[ask]).await.pop();
             let answer = answer.unwrap_or_else(|| Answer::Failed(Error::partial()));
             if !answer.is_overloaded() {
-                size.grow();
-                return answer.parts();
-            } else if last_try {
-                return answer.parts();
+                self.sizes.listing.bore(too_much);
+            } else if first / 2 >= SMALLEST_PAGE || too_much.is_none() {
+                too_much = Some(first);
+                first = (first / 2).max(SMALLEST_PAGE);
+                continue;
             }
-            // Pages smaller than this would cost more than they could save.
-            last_try = first <= 25;
-            size.halve(first.max(20));
+            return answer.parts();
         }
     }
 
-    /// The repos of an owner that are not archived, each with its number of open PRs.
+/// The repos of an owner that are not archived, each with its number of open PRs.
     pub async fn repos_of(&self, owner: &str) -> Result<Vec<(Repo, usize)>, Error> {
         #[derive(Deserialize)]
         struct Owner {
@@ -138,33 +146,24 @@ impl Reader {
             archived: bool,
             open: Total,
         }
-        let (mut repos, mut after) = (Vec::new(), "null".to_owned());
-        loop {
-            let field = format!(
-                "repositoryOwner(login: {}) {{ repositories(first: {PAGE}, after: {after}, \
-                 ownerAffiliations: [OWNER]) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ \
-                 name: nameWithOwner archived: isArchived \
-                 open: pullRequests(states: OPEN) {{ totalCount }} }} }} }}",
-                literal(owner)
-            );
-            let found: Option<Owner> = self.api.ask_one(Ask::new(field, PAGE)).await.whole()?;
-            let unknown = || {
+        let (mut repos, mut after) = (Vec::new(), None::<String>);
+loop {
+let ask = Ask::new(OWNED, PAGE).with("owner", "String!", owner).with("after", "String", after.clone());
+let found: Option<Owner> = self.api.ask_one(ask).await.whole()?;
+let unknown = || {
                 Error::new(Kind::NotFound, "there is no such user or organisation; check the name")
             };
             let page = found.ok_or_else(unknown)?.repositories;
             if page.has_holes() {
                 return Err(Error::partial());
             }
-            let next = page.next().map(|next| literal(&next)).filter(|next| *next != after);
-            repos.extend(
+            after = page.next().filter(|next| Some(next) != after.as_ref());
+repos.extend(
                 page.into_items()
                     .filter(|it| !it.archived)
                     .map(|it| (it.name, it.open.total_count)),
             );
-            match next {
-                Some(next) => after = next,
-                None => return Ok(repos),
-            }
-        }
-    }
+            if after.is_none() { return Ok(repos); }
+}
+}
 }

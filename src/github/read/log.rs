@@ -1,6 +1,8 @@
 //! Job logs, which the API hands over to a host that must not see the token.
 
 use std::collections::VecDeque;
+use std::fmt::Display;
+use std::time::Duration;
 
 use http::StatusCode;
 
@@ -12,16 +14,19 @@ use crate::github::api::{Error, Kind, Resource, root_cause};
 use crate::github::host::is_private;
 
 const MOST_REDIRECTS: usize = 3;
+const LONGEST_DOWNLOAD: Duration = Duration::from_secs(600);
 /// An excerpt has this many lines on either side of its centre, each of this many bytes at most.
 const REACH: u64 = 2500;
 const LONGEST_LINE: usize = 2000;
 
 impl Reader {
     /// Feeds a log to `take` piece by piece, for as long as that returns true.
-    pub async fn download_log(
-        &self,
-        repo: &Repo,
-        job_id: u64,
+    pub async fn download_log(&self, repo: &Repo, job_id: u64, take: impl FnMut(&[u8]) -> bool) -> Result<(), Error> {
+let download = tokio::time::timeout(LONGEST_DOWNLOAD, self.stream_log(repo, job_id, take));
+download.await.unwrap_or_else(|_| Err(failed("it took over ten minutes")))
+}
+
+async fn stream_log(&self, repo: &Repo, job_id: u64,
         mut take: impl FnMut(&[u8]) -> bool,
     ) -> Result<(), Error> {
         let api = &self.api;
@@ -34,8 +39,6 @@ impl Reader {
             return Ok(());
         };
 
-        let failed =
-            |why: String| Error::new(Kind::Unreachable, format!("the download failed: {why}"));
         let mut url = api.host.api.join(location).ok();
         for _ in 0..MOST_REDIRECTS {
             let Some(here) = url.filter(is_private) else { break };
@@ -47,13 +50,13 @@ impl Reader {
                 url = location.and_then(|location| here.join(location).ok());
                 continue;
             } else if !status.is_success() {
-                return Err(missing(status).unwrap_or_else(|| failed(status.to_string())));
+                return Err(missing(status).unwrap_or_else(|| failed(status)));
             }
             let broke = |error: reqwest::Error| failed(root_cause(&error.without_url()));
             while response.chunk().await.map_err(broke)?.is_some_and(|bytes| take(&bytes)) {}
             return Ok(());
         }
-        Err(failed("it leads to no address that is safe to use".into()))
+        Err(failed("it leads to no address that is safe to use"))
     }
 
     /// The lines around one line of a log, or its end.
@@ -86,6 +89,10 @@ impl Reader {
         };
         Ok(LogExcerpt { first_line, lines: lines.iter().map(shown).collect() })
     }
+}
+
+fn failed(why: impl Display) -> Error {
+Error::new(Kind::Unreachable, format!("the download failed: {why}"))
 }
 
 fn missing(status: StatusCode) -> Option<Error> {

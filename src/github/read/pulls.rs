@@ -35,11 +35,11 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    /// A full batch is 28 PRs with few checks, or 10 with many.
+    /// A full batch is 35 PRs with few checks, or 10 with many.
     pub fn weight(&self) -> usize {
         let earlier = self.earlier.as_ref().map_or(0, |pr| pr.head.checks.len());
         let checks = self.mark.map_or(0, |mark| mark.counts.total()).max(earlier);
-        (2 + checks / 8).clamp(5, 14)
+        (2 + checks / 8).clamp(4, 14)
     }
 }
 

@@ -8,7 +8,7 @@ use super::{Plan, Request};
 use crate::engine::CheckName;
 use crate::fleet::WriteOutcome::{self, Done, Dropped, TryLater};
 use crate::fleet::{Head, MergeStatus, Needs, Outcome, PullRequest, Write};
-use crate::github::api::{Ask, Error, literal};
+use crate::github::api::{Ask, Error};
 use crate::github::read::{Reader, WantedBranch};
 use crate::github::settings::MergeMethod;
 
@@ -35,15 +35,13 @@ pub(super) async fn plan(
     label: &str,
     method: Option<MergeMethod>,
 ) -> Plan {
-    let fields = format!(
-        "squashMergeAllowed mergeCommitAllowed \
-         pr: pullRequest(number: {}) {{ id isMergeQueueEnabled isInMergeQueue }}",
-        key.number
-    );
-    let base =
+    let fields = "squashMergeAllowed mergeCommitAllowed \
+                  pr: pullRequest(number: $number) { id isMergeQueueEnabled isInMergeQueue }";
+let ways = Ask::of_repo(&key.repo, fields, 1).with("number", "Int!", key.number);
+let base =
         [WantedBranch { repo: key.repo.clone(), name: pr.base_branch.clone(), earlier: None }];
     let (ways, mut base) = tokio::join!(
-        reader.api.ask_one::<Ways>(Ask::of_repo(&key.repo, &fields, 1)),
+        reader.api.ask_one::<Ways>(ways),
         reader.branches(&base)
     );
     let ways = ways.whole()?;
@@ -60,12 +58,13 @@ pub(super) async fn plan(
             return Err(TryLater("GitHub has yet to say whether it can merge".into()));
         }
         MergeStatus::Dirty => return Err(Dropped("it conflicts with its base".into())),
-        _ if ways.pr.is_merge_queue_enabled => Request::Mutation(format!(
-            "enqueuePullRequest(input: {{pullRequestId: {}, expectedHeadOid: \"{head}\"}}) \
-             {{ mergeQueueEntry {{ position }} }}",
-            literal(&ways.pr.id)
-        )),
-        // An administrator's token could merge these, past the rules that hold them back.
+        _ if ways.pr.is_merge_queue_enabled => {
+let field = "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) \
+                         { mergeQueueEntry { position } }";
+let ask = Ask::new(field, 1).with("id", "ID!", ways.pr.id);
+Request::Mutation(ask.with("head", "GitObjectID", head.to_string()))
+}
+// An administrator's token could merge these, past the rules that hold them back.
         MergeStatus::Behind => return Err(Dropped("it is behind its base".into())),
         MergeStatus::Blocked => return Err(Dropped("the rules of its base block it".into())),
         MergeStatus::Clean | MergeStatus::HasHooks | MergeStatus::Unstable => {

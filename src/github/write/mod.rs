@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use super::api::{Error, Kind, Resource};
+use super::api::{Ask, Error, Kind, Resource};
 use super::read::{Reader, WantedPull};
 use super::settings::MergeMethod;
 use crate::engine::{PrState, Time};
@@ -47,7 +47,7 @@ struct Unanswered {
 
 enum Request {
     Rest(Method, String, Option<Value>),
-    Mutation(String),
+    Mutation(Ask),
 }
 
 /// The requests that a write calls for, or else how it ends without any.
@@ -150,7 +150,7 @@ async fn read(reader: &Reader, write: &Write) -> Result<PullRequest, WriteOutcom
 async fn send(reader: &Reader, request: Request) -> Result<(), Error> {
     let api = &reader.api;
     match request {
-        Request::Mutation(field) => api.mutate(&field).await,
+        Request::Mutation(ask) => api.mutate(ask).await,
         Request::Rest(method, path, body) => {
             let reply =
                 api.send(Resource::Rest, &method, &api.host.rest_url(&path), body.as_ref()).await?;

@@ -6,3 +6,4 @@ pub mod origin;
 pub mod postgres;
 mod processes;
 pub mod sandbox;
+pub mod watch;
