@@ -170,7 +170,8 @@ impl Needs {
         let none: NameTest = Arc::new(|_| false);
         Self {
             rules,
-            muted: none.clone(), sums_up: none.clone(),
+            muted: none.clone(),
+            sums_up: none.clone(),
             gate_labels: Vec::new(),
             stops_merge: none,
             merges: false,

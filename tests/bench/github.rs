@@ -10,14 +10,18 @@ use crate::support::watch::Watch;
 const HOUR: u32 = 3600;
 
 pub fn run() {
-    println!("| PRs | Repos | Pushes an hour | First look | Points an hour | Reading all anew | Against that | Red seen after, at worst |");
+    println!(
+        "| PRs | Repos | Pushes an hour | First look | Points an hour | Reading all anew | Against that | Red seen after, at worst |"
+    );
     println!("|---|---|---|---|---|---|---|---|");
     for (repos, pushes) in [(10, 0), (10, 60), (50, 60), (50, 300)] {
         let Hour { first_look, points, slowest } = watch_for_an_hour(repos, pushes);
         let anew = first_look * (HOUR / 10);
         let slowest = slowest.map_or("-".into(), |wait| format!("{} s", wait.num_seconds()));
         let (prs, ratio) = (repos * 100, f64::from(anew) / f64::from(points));
-        println!("| {prs} | {repos} | {pushes} | {first_look} | {points} | {anew} | {ratio:.0}x | {slowest} |");
+        println!(
+            "| {prs} | {repos} | {pushes} | {first_look} | {points} | {anew} | {ratio:.0}x | {slowest} |"
+        );
     }
     println!("\nThe clock stands still during a request: a failure takes three in a row to show.");
 }
@@ -36,7 +40,8 @@ fn watch_for_an_hour(repos: u32, pushes: u32) -> Hour {
     let (world, mut prs) = (&watch.world, Vec::new());
     let defect = |job| Defect::logged(&format!("job {job}"), "error[E0432]: unresolved import");
     for number in 0..repos {
-        let jobs = (0..10).map(|job| Job::new(&format!("job {job}")).taking(TimeDelta::seconds(120 + 47 * job)));
+        let jobs = (0..10)
+            .map(|job| Job::new(&format!("job {job}")).taking(TimeDelta::seconds(120 + 47 * job)));
         let repo = world.repo_with(&format!("acme/service-{number}"), jobs);
         for number in 0..100 {
             let mut proposal = Proposal::new("Change").aged(TimeDelta::hours(2));
@@ -56,12 +61,17 @@ fn watch_for_an_hour(repos: u32, pushes: u32) -> Hour {
         for _ in moments.extract_if(.., |moment| *moment == second) {
             let (pr, job) = (prs.pop().unwrap(), random.u32(..10));
             let fails = prs.len() % 5 == 0;
-            world.push(&pr, RefUpdateKind::FastForward, |it| it.breaks = Vec::from_iter(fails.then(|| defect(job)))).unwrap();
+            world
+                .push(&pr, RefUpdateKind::FastForward, |it| {
+                    it.breaks = Vec::from_iter(fails.then(|| defect(job)))
+                })
+                .unwrap();
             if prs.len() % 4 == 0 {
                 world.commit(&pr.repo, |_| {});
             }
             let head = world.pull(&pr).unwrap().head.clone();
-            let failing = head.runs.iter().find(|run| fails && run.job.name == format!("job {job}"));
+            let failing =
+                head.runs.iter().find(|run| fails && run.job.name == format!("job {job}"));
             doomed.extend(failing.map(|run| (pr, run.ends_at)));
         }
         watch.clock.advance(TimeDelta::seconds(1));

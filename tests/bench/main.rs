@@ -4,6 +4,7 @@ mod collect;
 mod controller;
 mod engine;
 mod evidence;
+mod github;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
@@ -13,6 +14,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("controller", controller::run),
     ("engine", engine::run),
     ("evidence", evidence::run),
+    ("github", github::run),
     ("ledger", ledger::run),
     ("team", ledger::team),
 ];

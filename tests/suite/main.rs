@@ -4,6 +4,7 @@ mod collect;
 mod controller;
 mod engine;
 mod evidence;
+mod github;
 mod fixers;
 mod ledger;
 mod sim;

@@ -127,10 +127,10 @@ impl BatchSize {
     }
 
     /// A query was answered. Only that shows whether a larger one before it failed for its size.
-pub fn bore(&self, too_much: Option<usize>) {
-let most = too_much.map_or(FULL_BATCH, |weight| (weight / 2).max(1));
-self.0.update(Relaxed, Relaxed, |size| (size + 1).min(most));
-}
+    pub fn bore(&self, too_much: Option<usize>) {
+        let most = too_much.map_or(FULL_BATCH, |weight| (weight / 2).max(1));
+        self.0.update(Relaxed, Relaxed, |size| (size + 1).min(most));
+    }
 }
 
 /// Cuts items into runs that weigh no more than `size`, or are one item long.
@@ -214,17 +214,17 @@ impl Api {
     ) -> Vec<Answer<T>> {
         let mut answers = Vec::with_capacity(asks.len());
         let (mut most, mut too_much, mut lone_failures) = (asks.len(), None, 0);
-while answers.len() < asks.len() {
+        while answers.len() < asks.len() {
             let rest = &asks[answers.len()..];
             let batch = &rest[..most.min(rest.len())];
             let mut got = self.query(batch).await;
             if !got.iter().any(Answer::is_overloaded) {
                 size.bore(too_much.take());
-most += std::mem::take(&mut lone_failures) * rest.len();
-} else if batch.len() > 1 {
-let whole = got.iter().all(Answer::is_overloaded);
-too_much = whole.then(|| batch.iter().map(|ask| ask.weight).sum());
-most = batch.len().div_ceil(2);
+                most += std::mem::take(&mut lone_failures) * rest.len();
+            } else if batch.len() > 1 {
+                let whole = got.iter().all(Answer::is_overloaded);
+                too_much = whole.then(|| batch.iter().map(|ask| ask.weight).sum());
+                most = batch.len().div_ceil(2);
                 continue;
             } else {
                 lone_failures += 1;
@@ -248,20 +248,21 @@ most = batch.len().div_ceil(2);
     /// One query, with one answer for each question.
     pub async fn query<T: DeserializeOwned>(&self, asks: &[Ask]) -> Vec<Answer<T>> {
         let answers = match self.run(asks).await {
-Ok(reply) => reply.json().map(|body| self.answers(&body, asks.len())),
+            Ok(reply) => reply.json().map(|body| self.answers(&body, asks.len())),
             Err(error) => Err(error),
         };
         answers.unwrap_or_else(|error| asks.iter().map(|_| Answer::Failed(error.clone())).collect())
     }
 
     async fn run(&self, asks: &[Ask]) -> Result<Reply, Error> {
-let (mut document, variables) = operation("query", asks);
+        let (mut document, variables) = operation("query", asks);
         let recent = || RECENT_FIELDS.into_iter().zip(&self.schema.0);
         loop {
             for (field, _) in recent().filter(|(_, lacking)| lacking.load(Relaxed)) {
                 document = document.replace(&format!(" {field} "), " ");
             }
-            let (url, query) = (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
+            let (url, query) =
+                (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
             let reply = self.accept(self.read(Resource::Graph, &url, Some(&query)).await?);
             // Without this, a wrong address would read as a repo that does not exist.
             let reply = reply.map_err(|error| Error { kind: Kind::Refused, ..error })?;
@@ -305,9 +306,10 @@ let (mut document, variables) = operation("query", asks);
 
     /// Sends a mutation once.
     pub async fn mutate(&self, ask: Ask) -> Result<(), Error> {
-let (document, variables) = operation("mutation", &[ask]);
-let (url, body) = (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
-let reply =
+        let (document, variables) = operation("mutation", &[ask]);
+        let (url, body) =
+            (self.host.graphql_url(), json!({ "query": document, "variables": variables }));
+        let reply =
             self.accept(self.send(Resource::Graph, &http::Method::POST, &url, Some(&body)).await?)?;
         let errors = reply.json::<Body>()?.errors;
         errors.iter().flatten().next().map_or(Ok(()), |complaint| Err(complaint.error()))

@@ -226,5 +226,7 @@ fn refuses(reply: &Reply) -> bool {
     let spent = status == 403 && reply.header("x-ratelimit-remaining") == Some("0");
     spent
         || kind.starts_with("RATE_LIMIT")
-        || ["rate limit", "secondary rate", "abuse detection"].iter().any(|words| said.contains(words))
+        || ["rate limit", "secondary rate", "abuse detection"]
+            .iter()
+            .any(|words| said.contains(words))
 }

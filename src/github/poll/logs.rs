@@ -64,7 +64,10 @@ pub fn mark_logs<'a>(needs: &Needs, heads: impl IntoIterator<Item = &'a mut Head
                 continue;
             };
             failed.push(check.name.clone());
-            if check.workflow.is_none() || (needs.muted)(&check.name) || (needs.sums_up)(&check.name) {
+            if check.workflow.is_none()
+                || (needs.muted)(&check.name)
+                || (needs.sums_up)(&check.name)
+            {
                 failure.log = Log::NotNeeded;
             } else if failure.log == Log::NotNeeded
                 && !failed_later.contains(&check.name)

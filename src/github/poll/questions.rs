@@ -66,8 +66,8 @@ impl Question {
                 Ask::of_pr(key, "...Glance ...Copies", 2 + checks.min(&100) / 10)
             }
             Self::Branch(repo, name) => Ask::of_branch(repo, name, "...Tip", 1),
-}
-}
+        }
+    }
 }
 
 fn open_prs<'a>(

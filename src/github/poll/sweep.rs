@@ -52,59 +52,72 @@ impl Poller {
 
     /// Reads what a listing shows to have changed. Returns the first thing that went wrong.
     async fn follow(self: &Arc<Self>, mut listing: Listing, began: Began) -> Option<Error> {
-let repo = listing.name.clone();
-let stale_base = self.take_heading(&mut listing, began).map(|name| (repo.clone(), name));
-let pages = stream::unfold(&mut listing, |listing| async move {
-Some((listing.next_page(&self.reader).await?, listing))
-});
-let updates = pages.map(|page| self.update_prs(self.take_page(&repo, page, began)));
-let updates = updates.buffer_unordered(PAGES_AT_ONCE).concat().boxed();
-let (mut failures, more) = tokio::join!(updates, self.update_branches(Vec::from_iter(stale_base)));
-failures.extend(more);
+        let repo = listing.name.clone();
+        let stale_base = self.take_heading(&mut listing, began).map(|name| (repo.clone(), name));
+        let pages = stream::unfold(&mut listing, |listing| async move {
+            Some((listing.next_page(&self.reader).await?, listing))
+        });
+        let updates = pages.map(|page| self.update_prs(self.take_page(&repo, page, began)));
+        let updates = updates.buffer_unordered(PAGES_AT_ONCE).concat().boxed();
+        let (mut failures, more) =
+            tokio::join!(updates, self.update_branches(Vec::from_iter(stale_base)));
+        failures.extend(more);
 
-let closed = take_ending(&mut self.state(), &mut listing, began)?;
-failures.extend(self.update_prs(closed).await);
-if failures.is_empty() {
-failures = self.update_bases(&[repo]).await;
-}
-listing.error.or(failures.into_iter().next().map(|(_, error)| error))
-}
+        let closed = take_ending(&mut self.state(), &mut listing, began)?;
+        failures.extend(self.update_prs(closed).await);
+        if failures.is_empty() {
+            failures = self.update_bases(&[repo]).await;
+        }
+        listing.error.or(failures.into_iter().next().map(|(_, error)| error))
+    }
 
-/// Takes what the first page says of the repo. Returns the default branch if it must be read.
-fn take_heading(self: &Arc<Self>, listing: &mut Listing, began: Began) -> Option<CompactString> {
-let mut state = self.state();
-// What came from the cache may still lack its logs.
-for name in state.repos.get(&listing.name)?.branches.keys().cloned().collect::<Vec<_>>() {
-self.request_logs(&mut state, &listing.name, Place::Branch(name));
-}
-let known = state.repos.get_mut(&listing.name)?;
-known.merges = listing.merges.take();
-known.seen_until.get_or_insert(began.at);
-let tip = listing.default_branch.take()?;
-known.default_branch.clone_from(&tip.name);
-let stale = known.branches.get(&tip.name).is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact));
-(stale && !listing.is_empty()).then_some(tip.name)
-}
+    /// Takes what the first page says of the repo. Returns the default branch if it must be read.
+    fn take_heading(
+        self: &Arc<Self>,
+        listing: &mut Listing,
+        began: Began,
+    ) -> Option<CompactString> {
+        let mut state = self.state();
+        // What came from the cache may still lack its logs.
+        for name in state.repos.get(&listing.name)?.branches.keys().cloned().collect::<Vec<_>>() {
+            self.request_logs(&mut state, &listing.name, Place::Branch(name));
+        }
+        let known = state.repos.get_mut(&listing.name)?;
+        known.merges = listing.merges.take();
+        known.seen_until.get_or_insert(began.at);
+        let tip = listing.default_branch.take()?;
+        known.default_branch.clone_from(&tip.name);
+        let stale = known
+            .branches
+            .get(&tip.name)
+            .is_none_or(|it| it.is_stale(tip.target, began.at, Care::Exact));
+        (stale && !listing.is_empty()).then_some(tip.name)
+    }
 
-/// Returns the PRs that must be read.
-fn take_page(self: &Arc<Self>, repo: &Repo, page: Vec<Glance>, began: Began) -> Vec<WantedPull> {
-let mut state = self.state();
-let mut wanted = Vec::new();
-for glance in page {
-let key = repo.pr(glance.number);
-if state.pr_mut(&key).is_none_or(|pr| pr.glance(&glance, began, Care::Exact)) {
-wanted.push(state.wanted(key, Some(glance.mark())));
-} else {
-self.request_logs(&mut state, repo, Place::Pr(key.number));
-}
-}
-if state.repos.get(repo).is_some_and(|known| known.coverage == Coverage::Loading) {
-state.first_look.1 += wanted.len() as u32;
-}
-wanted
-}
+    /// Returns the PRs that must be read.
+    fn take_page(
+        self: &Arc<Self>,
+        repo: &Repo,
+        page: Vec<Glance>,
+        began: Began,
+    ) -> Vec<WantedPull> {
+        let mut state = self.state();
+        let mut wanted = Vec::new();
+        for glance in page {
+            let key = repo.pr(glance.number);
+            if state.pr_mut(&key).is_none_or(|pr| pr.glance(&glance, began, Care::Exact)) {
+                wanted.push(state.wanted(key, Some(glance.mark())));
+            } else {
+                self.request_logs(&mut state, repo, Place::Pr(key.number));
+            }
+        }
+        if state.repos.get(repo).is_some_and(|known| known.coverage == Coverage::Loading) {
+            state.first_look.1 += wanted.len() as u32;
+        }
+        wanted
+    }
 
-/// Moves a repo to the name that GitHub gives it. False if it is watched under that name too.
+    /// Moves a repo to the name that GitHub gives it. False if it is watched under that name too.
     fn rename(&self, old: &Repo, new: &Repo) -> bool {
         let cached = self.cache.load_repo(new).map(|(_, known)| known);
         let mut state = self.state();
@@ -169,16 +182,16 @@ wanted
 
 /// Forgets the PRs that have closed, which only a whole listing shows. Returns the tracked ones.
 fn take_ending(state: &mut State, listing: &mut Listing, began: Began) -> Option<Vec<WantedPull>> {
-let repo = &listing.name;
-let known = state.repos.get_mut(repo)?;
-known.paging = std::mem::take(&mut listing.paging);
-let mut tracked = Vec::new();
-known.prs.retain(|number, pr| {
-let unlisted = listing.error.is_none() && !listing.numbers.contains(number);
-let closed = unlisted && pr.is_open() && pr.order < Some(began.order);
-let reread = closed && state.tracked.contains(&repo.pr(*number));
-tracked.extend(reread.then(|| repo.pr(*number)));
-!closed || reread
-});
-Some(tracked.into_iter().map(|key| state.wanted(key, None)).collect())
+    let repo = &listing.name;
+    let known = state.repos.get_mut(repo)?;
+    known.paging = std::mem::take(&mut listing.paging);
+    let mut tracked = Vec::new();
+    known.prs.retain(|number, pr| {
+        let unlisted = listing.error.is_none() && !listing.numbers.contains(number);
+        let closed = unlisted && pr.is_open() && pr.order < Some(began.order);
+        let reread = closed && state.tracked.contains(&repo.pr(*number));
+        tracked.extend(reread.then(|| repo.pr(*number)));
+        !closed || reread
+    });
+    Some(tracked.into_iter().map(|key| state.wanted(key, None)).collect())
 }

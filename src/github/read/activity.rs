@@ -79,24 +79,35 @@ impl Reader {
         }
         let again = pr.head.workflows.iter().filter(|run| run.attempt > 1);
         try_join_all(again.map(|run| async move {
-let (run_id, head_sha) = (run.run_id, pr.head.sha);
-let created_at = match self.api.get::<Run>(&format!("/repos/{repo}/actions/runs/{run_id}")).await {
-Err(error) if matches!(error.kind, Kind::NotFound | Kind::Refused) => self.latest_job_start(repo, head_sha, run_id).await?,
-run => Some(run?.run_started_at),
-};
-Ok(created_at.map(|created_at| RerunRun { run_id, head_sha, created_at }))
-}))
-.await
-.map(|found| found.into_iter().flatten().collect())
-}
+            let (run_id, head_sha) = (run.run_id, pr.head.sha);
+            let created_at =
+                match self.api.get::<Run>(&format!("/repos/{repo}/actions/runs/{run_id}")).await {
+                    Err(error) if matches!(error.kind, Kind::NotFound | Kind::Refused) => {
+                        self.latest_job_start(repo, head_sha, run_id).await?
+                    }
+                    run => Some(run?.run_started_at),
+                };
+            Ok(created_at.map(|created_at| RerunRun { run_id, head_sha, created_at }))
+        }))
+        .await
+        .map(|found| found.into_iter().flatten().collect())
+    }
 
-/// The nearest thing to the start of an attempt, for a token that reads checks but not Actions.
-async fn latest_job_start(&self, repo: &Repo, sha: Sha, run_id: u64) -> Result<Option<Time>, Error> {
-let fields = "statusCheckRollup { contexts(last: 100) { nodes { ... on CheckRun \
+    /// The nearest thing to the start of an attempt, for a token that reads checks but not Actions.
+    async fn latest_job_start(
+        &self,
+        repo: &Repo,
+        sha: Sha,
+        run_id: u64,
+    ) -> Result<Option<Time>, Error> {
+        let fields = "statusCheckRollup { contexts(last: 100) { nodes { ... on CheckRun \
                       { startedAt checkSuite { workflowRun { databaseId } } } } } }";
-let found: Value = self.api.ask_one(Ask::of_commit(repo, sha, fields, 1)).await.whole()?;
-let jobs = found["commit"]["statusCheckRollup"]["contexts"]["nodes"].as_array().into_iter().flatten();
-let jobs = jobs.filter(|job| job["checkSuite"]["workflowRun"]["databaseId"] == run_id);
-Ok(jobs.filter_map(|job| job["startedAt"].as_str()?.parse().ok()).max())
-}
+        let found: Value = self.api.ask_one(Ask::of_commit(repo, sha, fields, 1)).await.whole()?;
+        let jobs = found["commit"]["statusCheckRollup"]["contexts"]["nodes"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let jobs = jobs.filter(|job| job["checkSuite"]["workflowRun"]["databaseId"] == run_id);
+        Ok(jobs.filter_map(|job| job["startedAt"].as_str()?.parse().ok()).max())
+    }
 }

@@ -42,7 +42,7 @@ impl Reader {
             branch: Option<Base>,
         }
         let ask = |it: &Wanted| Ask::of_branch(&it.repo, &it.name, "...Base", 45);
-let asks: Vec<_> = wanted.iter().map(ask).collect();
+        let asks: Vec<_> = wanted.iter().map(ask).collect();
         let rules = join_all(wanted.iter().map(|it| self.ruleset_checks(&it.repo, &it.name)));
         let (answers, rules) =
             tokio::join!(self.api.ask::<Found>(&self.sizes.branches, &asks), rules);

@@ -27,9 +27,9 @@ pub struct Draft<'a> {
     contexts: Vec<Context>,
     suites: Vec<Suite>,
     /// For each list that has more to come, its cursor; the first page has none.
-more_contexts: Option<Option<String>>,
-more_suites: Option<Option<String>>,
-/// Stands for the copies on the first page.
+    more_contexts: Option<Option<String>>,
+    more_suites: Option<Option<String>>,
+    /// Stands for the copies on the first page.
     copies: Option<u64>,
     pub error: Option<Error>,
 }
@@ -82,15 +82,21 @@ impl<'a> Draft<'a> {
     }
 
     fn next_page(&self) -> Ask {
-let lists = [
-("contexts", &self.more_contexts, "statusCheckRollup { contexts(first: 100, after: $contexts) { ...Contexts } }"),
-("suites", &self.more_suites, "checkSuites(first: 100, after: $suites) { ...Suites }"),
-];
-let lists = lists.iter().filter_map(|(name, after, field)| Some((*name, (*after).clone()?, *field)));
-let fields: String = lists.clone().map(|(.., field)| field).collect();
-let ask = Ask::of_commit(self.repo, self.sha, &format!("oid committedDate {fields}"), 14);
-lists.fold(ask, |ask, (name, after, _)| ask.with(name, "String", after))
-}
+        let lists = [
+            (
+                "contexts",
+                &self.more_contexts,
+                "statusCheckRollup { contexts(first: 100, after: $contexts) { ...Contexts } }",
+            ),
+            ("suites", &self.more_suites, "checkSuites(first: 100, after: $suites) { ...Suites }"),
+        ];
+        let lists = lists
+            .iter()
+            .filter_map(|(name, after, field)| Some((*name, (*after).clone()?, *field)));
+        let fields: String = lists.clone().map(|(.., field)| field).collect();
+        let ask = Ask::of_commit(self.repo, self.sha, &format!("oid committedDate {fields}"), 14);
+        lists.fold(ask, |ask, (name, after, _)| ask.with(name, "String", after))
+    }
 }
 
 impl Reader {
@@ -118,8 +124,12 @@ impl Reader {
                 if let Some(known) = known.get(&failure.id) {
                     **failure = (*known).clone();
                 } else if let Some(Some(node)) = nodes.get(&failure.id) {
-                    asks.push(Ask::new("node(id: $id) { ...Report }", 3).with("id", "ID!", node.clone()));
-places.push((readings.len(), index));
+                    asks.push(Ask::new("node(id: $id) { ...Report }", 3).with(
+                        "id",
+                        "ID!",
+                        node.clone(),
+                    ));
+                    places.push((readings.len(), index));
                 }
             }
             let copies = draft.copies.unwrap_or_default();

@@ -71,7 +71,8 @@ impl Listing {
             None => self.later_page(reader).await?,
         };
         let last = page.items().last().map(|pr| pr.number);
-        self.next = page.next().filter(|after| !self.paging.0.contains(after)).map(|after| (after, last));
+        self.next =
+            page.next().filter(|after| !self.paging.0.contains(after)).map(|after| (after, last));
         if page.has_holes() || (page.next().is_some() && self.next.is_none()) {
             self.error.get_or_insert_with(Error::partial);
         }
@@ -81,14 +82,18 @@ impl Listing {
     async fn later_page(&mut self, reader: &Reader) -> Option<Page<Glance>> {
         let (after, last) = self.next.take()?;
         // A guess leaves no gap if it begins here, or holds the last PR so far and goes on.
-        let overlaps = |page: &ListingPage| page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last);
-        let fits = |(began, page): &(String, Fetched)| *began == after || matches!(page, Ok((page, _)) if overlaps(page));
+        let overlaps =
+            |page: &ListingPage| page.open.items().rev().skip(1).any(|pr| Some(pr.number) == last);
+        let fits = |(began, page): &(String, Fetched)| {
+            *began == after || matches!(page, Ok((page, _)) if overlaps(page))
+        };
         let fetched = match self.guesses.iter().rposition(fits) {
             Some(place) => self.guesses.remove(place).1,
             None => reader.page(&self.name, Some(&after)).await,
         };
         self.paging.0.push(after);
-        let (page, error) = fetched.map_or_else(|error| (None, Some(error)), |(page, error)| (Some(page.open), error));
+        let (page, error) = fetched
+            .map_or_else(|error| (None, Some(error)), |(page, error)| (Some(page.open), error));
         self.error = self.error.take().or(error);
         page
     }
@@ -97,9 +102,11 @@ impl Listing {
 impl Reader {
     pub async fn listing(&self, repo: &Repo, earlier: Paging) -> Result<Listing, Error> {
         let guess = async |after: String| (after.clone(), self.page(repo, Some(&after)).await);
-        let (first, guesses) = tokio::join!(self.page(repo, None), join_all(earlier.0.into_iter().map(guess)));
+        let (first, guesses) =
+            tokio::join!(self.page(repo, None), join_all(earlier.0.into_iter().map(guess)));
         let (ListingPage { name, tip, merged, open }, error) = first?;
-        let merges = merged.map(|merged| merged.items().filter_map(|pr| pr.at).sorted().rev().collect());
+        let merges =
+            merged.map(|merged| merged.items().filter_map(|pr| pr.at).sorted().rev().collect());
         Ok(Listing {
             name,
             default_branch: tip,
@@ -120,7 +127,9 @@ impl Reader {
         let fields = format!("name: nameWithOwner {tip} {merged} {OPEN}");
         let (mut first, mut too_much) = (self.sizes.listing.get().clamp(SMALLEST_PAGE, PAGE), None);
         loop {
-            let ask = Ask::of_repo(repo, &fields, first).with("first", "Int!", first).with("after", "String", after);
+            let ask = Ask::of_repo(repo, &fields, first)
+                .with("first", "Int!", first)
+                .with("after", "String", after);
             let answer = self.api.query(&[ask]).await.pop();
             let answer = answer.unwrap_or_else(|| Answer::Failed(Error::partial()));
             if !answer.is_overloaded() {
@@ -134,7 +143,7 @@ impl Reader {
         }
     }
 
-/// The repos of an owner that are not archived, each with its number of open PRs.
+    /// The repos of an owner that are not archived, each with its number of open PRs.
     pub async fn repos_of(&self, owner: &str) -> Result<Vec<(Repo, usize)>, Error> {
         #[derive(Deserialize)]
         struct Owner {
@@ -147,10 +156,14 @@ impl Reader {
             open: Total,
         }
         let (mut repos, mut after) = (Vec::new(), None::<String>);
-loop {
-let ask = Ask::new(OWNED, PAGE).with("owner", "String!", owner).with("after", "String", after.clone());
-let found: Option<Owner> = self.api.ask_one(ask).await.whole()?;
-let unknown = || {
+        loop {
+            let ask = Ask::new(OWNED, PAGE).with("owner", "String!", owner).with(
+                "after",
+                "String",
+                after.clone(),
+            );
+            let found: Option<Owner> = self.api.ask_one(ask).await.whole()?;
+            let unknown = || {
                 Error::new(Kind::NotFound, "there is no such user or organisation; check the name")
             };
             let page = found.ok_or_else(unknown)?.repositories;
@@ -158,12 +171,14 @@ let unknown = || {
                 return Err(Error::partial());
             }
             after = page.next().filter(|next| Some(next) != after.as_ref());
-repos.extend(
+            repos.extend(
                 page.into_items()
                     .filter(|it| !it.archived)
                     .map(|it| (it.name, it.open.total_count)),
             );
-            if after.is_none() { return Ok(repos); }
-}
-}
+            if after.is_none() {
+                return Ok(repos);
+            }
+        }
+    }
 }

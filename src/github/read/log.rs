@@ -21,12 +21,20 @@ const LONGEST_LINE: usize = 2000;
 
 impl Reader {
     /// Feeds a log to `take` piece by piece, for as long as that returns true.
-    pub async fn download_log(&self, repo: &Repo, job_id: u64, take: impl FnMut(&[u8]) -> bool) -> Result<(), Error> {
-let download = tokio::time::timeout(LONGEST_DOWNLOAD, self.stream_log(repo, job_id, take));
-download.await.unwrap_or_else(|_| Err(failed("it took over ten minutes")))
-}
+    pub async fn download_log(
+        &self,
+        repo: &Repo,
+        job_id: u64,
+        take: impl FnMut(&[u8]) -> bool,
+    ) -> Result<(), Error> {
+        let download = tokio::time::timeout(LONGEST_DOWNLOAD, self.stream_log(repo, job_id, take));
+        download.await.unwrap_or_else(|_| Err(failed("it took over ten minutes")))
+    }
 
-async fn stream_log(&self, repo: &Repo, job_id: u64,
+    async fn stream_log(
+        &self,
+        repo: &Repo,
+        job_id: u64,
         mut take: impl FnMut(&[u8]) -> bool,
     ) -> Result<(), Error> {
         let api = &self.api;
@@ -92,7 +100,7 @@ async fn stream_log(&self, repo: &Repo, job_id: u64,
 }
 
 fn failed(why: impl Display) -> Error {
-Error::new(Kind::Unreachable, format!("the download failed: {why}"))
+    Error::new(Kind::Unreachable, format!("the download failed: {why}"))
 }
 
 fn missing(status: StatusCode) -> Option<Error> {

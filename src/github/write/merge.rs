@@ -37,13 +37,10 @@ pub(super) async fn plan(
 ) -> Plan {
     let fields = "squashMergeAllowed mergeCommitAllowed \
                   pr: pullRequest(number: $number) { id isMergeQueueEnabled isInMergeQueue }";
-let ways = Ask::of_repo(&key.repo, fields, 1).with("number", "Int!", key.number);
-let base =
+    let ways = Ask::of_repo(&key.repo, fields, 1).with("number", "Int!", key.number);
+    let base =
         [WantedBranch { repo: key.repo.clone(), name: pr.base_branch.clone(), earlier: None }];
-    let (ways, mut base) = tokio::join!(
-        reader.api.ask_one::<Ways>(ways),
-        reader.branches(&base)
-    );
+    let (ways, mut base) = tokio::join!(reader.api.ask_one::<Ways>(ways), reader.branches(&base));
     let ways = ways.whole()?;
     if ways.pr.is_in_merge_queue {
         return Err(Done);
@@ -59,12 +56,12 @@ let base =
         }
         MergeStatus::Dirty => return Err(Dropped("it conflicts with its base".into())),
         _ if ways.pr.is_merge_queue_enabled => {
-let field = "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) \
+            let field = "enqueuePullRequest(input: {pullRequestId: $id, expectedHeadOid: $head}) \
                          { mergeQueueEntry { position } }";
-let ask = Ask::new(field, 1).with("id", "ID!", ways.pr.id);
-Request::Mutation(ask.with("head", "GitObjectID", head.to_string()))
-}
-// An administrator's token could merge these, past the rules that hold them back.
+            let ask = Ask::new(field, 1).with("id", "ID!", ways.pr.id);
+            Request::Mutation(ask.with("head", "GitObjectID", head.to_string()))
+        }
+        // An administrator's token could merge these, past the rules that hold them back.
         MergeStatus::Behind => return Err(Dropped("it is behind its base".into())),
         MergeStatus::Blocked => return Err(Dropped("the rules of its base block it".into())),
         MergeStatus::Clean | MergeStatus::HasHooks | MergeStatus::Unstable => {

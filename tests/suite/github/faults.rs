@@ -83,12 +83,16 @@ fn a_pr_that_is_null_in_a_listing_is_not_taken_for_closed() {
 fn checks_that_are_null_under_an_error_are_unknown_and_are_read_again() {
     let (watch, repo, prs) = repo_of(2);
     rewrite(&watch, "...Detail", |reply| {
-        reply["data"]["q0"]["pr"]["commits"]["nodes"][0]["commit"]["statusCheckRollup"] = Value::Null;
+        reply["data"]["q0"]["pr"]["commits"]["nodes"][0]["commit"]["statusCheckRollup"] =
+            Value::Null;
         reply["errors"] = complaint("FORBIDDEN", json!(["q0", "pr", "commits"]));
     });
     let fleet = watch.open(&["acme/api"]).look();
     assert!(why_unread(&fleet, &repo).starts_with("#1: It went wrong"));
-    assert_eq!(prs.iter().map(|pr| fleet.pr(pr).unwrap().head.complete).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(
+        prs.iter().map(|pr| fleet.pr(pr).unwrap().head.complete).collect::<Vec<_>>(),
+        [false, true]
+    );
     watch.fake.options().rewrite = None;
     assert_whole(&watch.open(&["acme/api"]).look(), &repo, 2);
 }
@@ -145,7 +149,8 @@ fn each_form_of_rate_limit_stops_all_requests_until_it_has_passed() {
 #[test]
 fn fewer_requests_are_in_flight_after_a_push_back() {
     let watch = Watch::default();
-    let names: Vec<_> = (0..20).map(|n| watch.world.repo(&format!("acme/r{n}")).to_string()).collect();
+    let names: Vec<_> =
+        (0..20).map(|n| watch.world.repo(&format!("acme/r{n}")).to_string()).collect();
     let github = watch.open(&names.iter().map(|name| &**name).collect::<Vec<_>>());
     watch.fake.fail(Fault::on("").answer(429, "").header("retry-after", 60));
     github.look();

@@ -35,7 +35,9 @@ fn tokens_seen(watch: &Watch) -> Vec<String> {
 fn tokens_are_found_in_the_order_that_gh_uses_and_are_never_stored() {
     let (watch, ..) = repo_of(1);
     let mut sandbox = home("github.com").with_env("GITHUB_API_URL", &watch.fake.url);
-    for (name, token) in [("GH_TOKEN", ""), ("GITHUB_TOKEN", "second-choice"), ("GH_TOKEN", "first-choice")] {
+    for (name, token) in
+        [("GH_TOKEN", ""), ("GITHUB_TOKEN", "second-choice"), ("GH_TOKEN", "first-choice")]
+    {
         sandbox = sandbox.with_env(name, token);
         sandbox.ok(&["status", "acme/api"]);
         assert_eq!(tokens_seen(&watch), [if token.is_empty() { "stored" } else { token }]);
@@ -58,12 +60,16 @@ fn a_missing_or_mangled_token_and_a_bad_name_are_explained() {
 #[test]
 fn an_enterprise_server_is_asked_under_its_own_paths_with_its_own_token() {
     let (watch, _, prs) = repo_of(1);
-    let sandbox = watch.fake.sandbox().with_env("GITHUB_API_URL", &format!("{}/api/v3/", watch.fake.url));
-    let sandbox = sandbox.with_env("GH_HOST", "localhost").with_env("GH_ENTERPRISE_TOKEN", "server");
+    let sandbox =
+        watch.fake.sandbox().with_env("GITHUB_API_URL", &format!("{}/api/v3/", watch.fake.url));
+    let sandbox =
+        sandbox.with_env("GH_HOST", "localhost").with_env("GH_ENTERPRISE_TOKEN", "server");
     assert!(sandbox.ok(&["status", "--json", "acme/api"]).contains("acme/api#1"));
     assert_eq!(tokens_seen(&watch), ["server"]);
 
-    super::rewrite(&watch, "...Detail", |reply| reply["data"]["q0"]["pr"]["url"] = "https://ghe.example/x".into());
+    super::rewrite(&watch, "...Detail", |reply| {
+        reply["data"]["q0"]["pr"]["url"] = "https://ghe.example/x".into()
+    });
     assert_eq!(watch.open(&["acme/api"]).look().pr(&prs[0]).unwrap().url, "https://ghe.example/x");
 }
 
@@ -89,11 +95,17 @@ struct Proxy {
 impl Proxy {
     fn start(watch: &Watch, tls: Option<Arc<ServerConfig>>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { url: format!("http://{}", listener.local_addr().unwrap()), asked: Arc::default() };
+        let proxy = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            asked: Arc::default(),
+        };
         let (asked, fake) = (proxy.asked.clone(), watch.fake.url.replace("http://", ""));
         std::thread::spawn(move || {
             for mut client in listener.incoming().flatten() {
-                asked.lock().unwrap().extend(read_head(&mut BufReader::new(&client)).into_iter().next());
+                asked
+                    .lock()
+                    .unwrap()
+                    .extend(read_head(&mut BufReader::new(&client)).into_iter().next());
                 let (tls, fake) = (tls.clone(), fake.clone());
                 std::thread::spawn(move || {
                     let tls = ServerConnection::new(tls?).ok()?;
@@ -136,11 +148,16 @@ fn certify(sandbox: &Sandbox) -> Option<Arc<ServerConfig>> {
     let request = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=localhost \
                    -keyout host.key -out host.crt -addext subjectAltName=DNS:localhost \
                    -addext basicConstraints=CA:FALSE";
-    let made = Command::new("openssl").args(request.split_whitespace()).current_dir(sandbox.home()).output();
+    let made = Command::new("openssl")
+        .args(request.split_whitespace())
+        .current_dir(sandbox.home())
+        .output();
     made.inspect_err(|_| eprintln!("left out: the test of TLS needs openssl")).ok()?;
     let certificate = CertificateDer::from_pem_file(sandbox.home().join("host.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(sandbox.home().join("host.key")).unwrap();
-    Some(ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key).unwrap().into())
+    #[expect(deprecated, reason = "it picks the one provider that is built in")]
+    let builder = ServerConfig::builder();
+    Some(builder.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap().into())
 }
 
 #[test]
@@ -160,7 +177,8 @@ fn a_host_that_is_set_or_logged_in_to_is_reached_by_tls_through_https_proxy() {
         (sole_login, "acme/api", "stored"),
     ] {
         let roots = keys.home().join("host.crt");
-        let sandbox = proxy.only_way_out(sandbox).with_env("SSL_CERT_FILE", roots.to_str().unwrap());
+        let sandbox =
+            proxy.only_way_out(sandbox).with_env("SSL_CERT_FILE", roots.to_str().unwrap());
         let sandbox = sandbox.with_env("GH_TOKEN", "for-github-com");
         assert!(sandbox.ok(&["status", "--json", repo]).contains("acme/api#1"));
         assert_eq!(proxy.take_asked(), ["CONNECT localhost:1 HTTP/1.1"]);
@@ -172,7 +190,8 @@ fn a_host_that_is_set_or_logged_in_to_is_reached_by_tls_through_https_proxy() {
 fn no_token_goes_to_a_host_that_only_a_url_names_nor_in_the_clear_through_a_proxy() {
     let (watch, ..) = repo_of(1);
     let proxy = Proxy::start(&watch, None);
-    let sandbox = proxy.only_way_out(home("")).with_env("GH_TOKEN", "a").with_env("GH_ENTERPRISE_TOKEN", "b");
+    let sandbox =
+        proxy.only_way_out(home("")).with_env("GH_TOKEN", "a").with_env("GH_ENTERPRISE_TOKEN", "b");
     let ran = sandbox.run(&["status", "https://localhost:1/acme/api"]);
     assert!(ran.status == Some(1) && ran.stderr.contains("GH_HOST=localhost:1"), "{ran:?}");
 

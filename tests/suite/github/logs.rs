@@ -32,7 +32,8 @@ fn a_log_is_read_once_across_restarts_and_its_host_never_sees_the_token() {
 
 #[test]
 fn no_log_is_fetched_when_annotations_are_specific_or_the_check_is_muted() {
-    let (mut watch, _) = red_pr(Defect::annotated("build", "error[E0432]: unresolved import `cart`"));
+    let (mut watch, _) =
+        red_pr(Defect::annotated("build", "error[E0432]: unresolved import `cart`"));
     let pr = watch.world.open(&"acme/api".parse().unwrap(), settled("Noisy").breaks(broken()));
     watch.needs.muted = Arc::new(|name| name == "test");
     assert_eq!(log_of(&watch.open(&["acme/api"]).look(), &pr), Log::NotNeeded);
@@ -48,7 +49,8 @@ fn a_red_pr_is_shown_before_its_log_arrives() {
     watch.fake.fail(Fault::on("GET /logs/").delayed(std::time::Duration::from_secs(600)));
     let github = watch.open(&["acme/api"]);
     github.start_polling();
-    let waits_for_logs = |fleet: &Arc<Fleet>| fleet.polling.progress.is_some_and(|it| it.stage == Stage::Logs);
+    let waits_for_logs =
+        |fleet: &Arc<Fleet>| fleet.polling.progress.is_some_and(|it| it.stage == Stage::Logs);
     let fleet = eventually("the first look", || Some(github.fleet()).filter(waits_for_logs));
     assert_eq!(log_of(&fleet, &pr), Log::Awaited);
     assert!(!report(&fleet, &pr, "test").annotations.is_empty());
@@ -70,7 +72,9 @@ fn a_download_that_fails_is_tried_again_and_its_error_page_is_no_evidence() {
     let (watch, pr) = red_pr(broken());
     watch.fake.fail(Fault::on("GET /logs/").answer(503, "Error: ServerBusy"));
     let github = watch.open(&["acme/api"]);
-    assert!(matches!(log_of(&github.poll_once(), &pr), Log::Unreadable(why) if why.contains("503")));
+    assert!(
+        matches!(log_of(&github.poll_once(), &pr), Log::Unreadable(why) if why.contains("503"))
+    );
     assert!(matches!(log_of(&watch.poll_for(&github, 5), &pr), Log::Read(_)));
 }
 
@@ -80,7 +84,10 @@ fn an_excerpt_is_bounded_and_numbers_its_lines_as_the_evidence_does() {
     watch.fake.options().log_padding = 400_000;
     let github = watch.open(&["acme/api"]);
     let fleet = github.look();
-    let (Log::Read(evidence), Some(job)) = (log_of(&fleet, &pr), report(&fleet, &pr, "test").id) else { panic!() };
+    let (Log::Read(evidence), Some(job)) = (log_of(&fleet, &pr), report(&fleet, &pr, "test").id)
+    else {
+        panic!()
+    };
     let number = evidence.lines[0].number;
     for centre in [Some(number), None] {
         let LogExcerpt { first_line, lines } = github.job_log(&pr.repo, job, centre).unwrap();

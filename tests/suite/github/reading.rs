@@ -18,9 +18,12 @@ fn every_page_of_prs_is_read_with_sixteen_requests_at_most_in_flight() {
 #[test]
 fn a_failure_past_the_hundredth_check_is_found_in_its_own_workflow() {
     let watch = Watch::default();
-    let jobs = (0..230).map(|n| Job::new(&format!("job {n}")).in_workflow(&format!("flow {}", n / 2)));
+    let jobs =
+        (0..230).map(|n| Job::new(&format!("job {n}")).in_workflow(&format!("flow {}", n / 2)));
     let repo = watch.world.repo_with("acme/api", jobs);
-    let pr = watch.world.open(&repo, settled("Red").breaks(Defect::annotated("job 229", "no such table: carts")));
+    let pr = watch
+        .world
+        .open(&repo, settled("Red").breaks(Defect::annotated("job 229", "no such table: carts")));
     let fleet = watch.open(&["acme/api"]).look();
     let head = &fleet.pr(&pr).unwrap().head;
     assert_eq!((head.checks.len(), head.complete), (230, true));
@@ -48,7 +51,10 @@ fn the_newest_copy_counts_and_namesakes_in_other_workflows_are_kept_apart() {
 #[test]
 fn other_ci_systems_speak_through_their_summaries_and_have_no_log_fetched() {
     let watch = Watch::default();
-    let jobs = [Job::new("jenkins").reported_by(Reporter::Status), Job::new("sonar").reported_by(Reporter::App)];
+    let jobs = [
+        Job::new("jenkins").reported_by(Reporter::Status),
+        Job::new("sonar").reported_by(Reporter::App),
+    ];
     let repo = watch.world.repo_with("acme/api", jobs);
     let proposal = settled("Red").breaks(Defect::annotated("jenkins", "Disk full"));
     let pr = watch.world.open(&repo, proposal.breaks(Defect::annotated("sonar", "3 new bugs")));
@@ -64,7 +70,10 @@ fn a_workflow_with_no_checks_is_seen_through_its_suite() {
     watch.world.stall(&prs[0], "Deploy", ActionRequired).unwrap();
     let fleet = watch.open(&["acme/api"]).look();
     let hidden = fleet.pr(&prs[0]).unwrap().head.workflows.iter().filter(|run| run.hidden);
-    assert_eq!(hidden.map(|run| (&*run.name, run.outcome)).collect::<Vec<_>>(), [("Deploy", ActionRequired)]);
+    assert_eq!(
+        hidden.map(|run| (&*run.name, run.outcome)).collect::<Vec<_>>(),
+        [("Deploy", ActionRequired)]
+    );
 }
 
 #[test]
@@ -100,7 +109,10 @@ fn gate_labels_are_dated_and_merges_are_timed_when_asked_for() {
     watch.world.merge(&prs[1], None).unwrap();
     watch.clock.advance(minutes(30));
     let fleet = watch.open(&["acme/api"]).look();
-    assert_eq!(fleet.pr(&prs[0]).unwrap().labels, [Label { name: "gate".into(), added_at: Some(then) }]);
+    assert_eq!(
+        fleet.pr(&prs[0]).unwrap().labels,
+        [Label { name: "gate".into(), added_at: Some(then) }]
+    );
     assert_eq!(fleet.repos[&repo].merges, Some(vec![then]));
 }
 
@@ -137,7 +149,9 @@ fn a_renamed_repo_is_read_under_its_new_name_with_a_warning() {
 fn a_server_that_lacks_a_recent_field_is_asked_without_it() {
     let (watch, repo, _) = repo_of(1);
     let message = "Field 'runAttempt' doesn't exist on type 'WorkflowRun'";
-    watch.fake.fail(Fault::on("runAttempt").answer(200, json!({ "errors": [{ "message": message }] })).always());
+    watch.fake.fail(
+        Fault::on("runAttempt").answer(200, json!({ "errors": [{ "message": message }] })).always(),
+    );
     assert_whole(&watch.open(&["acme/api"]).look(), &repo, 1);
 }
 
@@ -158,7 +172,10 @@ fn a_tracked_pr_stays_after_it_closes_with_its_pushes_and_reruns_even_in_an_unwa
     let read = fleet.pr(&pr).unwrap();
     let Activity { ref_updates, reruns } = read.activity.as_ref().unwrap();
     assert_eq!(read.state, redwatch::engine::PrState::Closed);
-    assert_eq!(ref_updates.last().map(|it| (it.after_sha, it.kind)), Some((head, RefUpdateKind::ForcePush)));
+    assert_eq!(
+        ref_updates.last().map(|it| (it.after_sha, it.kind)),
+        Some((head, RefUpdateKind::ForcePush))
+    );
     assert_eq!((reruns[0].run_id, reruns[0].created_at), (run_id, watch.clock.now()));
     assert!(!fleet.repos[&elsewhere].watched && fleet.pr(&asked[1]).is_none());
 
@@ -187,7 +204,18 @@ fn repos_are_named_as_people_and_remotes_write_them() {
         let expected = Targets { host: host.map(Into::into), list: vec![api.clone()] };
         assert_eq!(Targets::parse(&[text]), Ok(expected), "{text}");
     }
-    for text in ["", "acme", "acme/", "a/b/c", "*/*", "acme/a*", "acme/..", "../api", "acme/api#1", "https://me:secret@host/x"] {
+    for text in [
+        "",
+        "acme",
+        "acme/",
+        "a/b/c",
+        "*/*",
+        "acme/a*",
+        "acme/..",
+        "../api",
+        "acme/api#1",
+        "https://me:secret@host/x",
+    ] {
         let error = Targets::parse(&[text]).unwrap_err().to_string();
         assert!(error.contains("owner/name") && !error.contains("secret"), "{error}");
     }

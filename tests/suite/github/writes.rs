@@ -85,11 +85,26 @@ fn a_merge_is_checked_against_all_that_may_have_happened_since_it_was_decided() 
         (|world, pr| world.edit(pr, |it| it.labels.clear()).unwrap(), "Dropped(\"it does not have"),
         (|world, pr| world.label(pr, "hold").unwrap(), "Dropped(\"it has the label hold"),
         (|world, pr| world.edit(pr, |it| it.draft = true).unwrap(), "Dropped(\"it is a draft"),
-        (|world, pr| world.run(pr, Job::new("test"), Some(broken())).unwrap(), "Dropped(\"test did not"),
-        (|world, pr| world.run(pr, Job::new("test").taking(minutes(5)), None).unwrap(), "TryLater(\"test"),
-        (|world, pr| world.stall(pr, "Deploy", Outcome::ActionRequired).unwrap(), "TryLater(\"Deploy"),
-        (|world, pr| world.configure(&pr.repo, |it| it.required = vec!["audit".into()]), "TryLater(\"audit"),
-        (|world, pr| world.edit(pr, |it| it.merge_status = Some(MergeStatus::Blocked)).unwrap(), "Dropped(\"the rules"),
+        (
+            |world, pr| world.run(pr, Job::new("test"), Some(broken())).unwrap(),
+            "Dropped(\"test did not",
+        ),
+        (
+            |world, pr| world.run(pr, Job::new("test").taking(minutes(5)), None).unwrap(),
+            "TryLater(\"test",
+        ),
+        (
+            |world, pr| world.stall(pr, "Deploy", Outcome::ActionRequired).unwrap(),
+            "TryLater(\"Deploy",
+        ),
+        (
+            |world, pr| world.configure(&pr.repo, |it| it.required = vec!["audit".into()]),
+            "TryLater(\"audit",
+        ),
+        (
+            |world, pr| world.edit(pr, |it| it.merge_status = Some(MergeStatus::Blocked)).unwrap(),
+            "Dropped(\"the rules",
+        ),
     ];
     for (event, expected) in events {
         let (mut watch, write) = ready(|_| merge());
@@ -108,7 +123,9 @@ fn a_repo_with_a_merge_queue_gets_the_pr_enqueued_at_its_head() {
     assert_eq!([watch.open(&[]).write(&write), watch.open(&[]).write(&write)], [Done, Done]);
     let stats = watch.fake.stats();
     let [sent] = stats.writes()[..] else { panic!() };
-    assert!(sent.body.contains("enqueuePullRequest") && sent.body.contains(&write.head.to_string()));
+    assert!(
+        sent.body.contains("enqueuePullRequest") && sent.body.contains(&write.head.to_string())
+    );
 }
 
 #[test]
