@@ -33,7 +33,7 @@ use crate::fleet::{Fleet, ForgeError, Polling};
 use cache::Unsaved;
 use known::Began;
 use schedule::{Account, Job, Schedule};
-use state::{Interest, KnownOwner, KnownRepo, State};
+use state::{Interest, KnownOwner, State};
 
 /// How often the schedule is consulted, and how often the cache is written.
 const TICK: Duration = Duration::from_millis(500);
@@ -158,14 +158,15 @@ impl Poller {
     pub async fn look(self: &Arc<Self>) {
         let began = self.now();
         let owners = self.state().owners.keys().cloned().collect_vec();
-        join_all(owners.into_iter().map(|owner| self.list_owner(owner))).await;
+        let settled = join_all(owners.into_iter().map(|owner| self.list_owner(owner))).await;
+        let settled: BTreeSet<_> = settled.into_iter().flatten().collect();
         let questions = {
             let mut state = self.state();
-            let settled = |it: &KnownRepo| {
-                it.interest == Interest::Owned && it.is_quiet() && it.confirmed_at > Some(began)
-            };
-            let repos =
-                state.watched().filter(|(_, known)| !settled(known)).map(|(repo, _)| repo.clone());
+            let repos = state
+                .watched()
+                .map(|(repo, _)| repo)
+                .filter(|repo| !settled.contains(repo))
+                .cloned();
             for repo in repos.collect_vec() {
                 self.start(schedule::start_sweep(&mut state, repo, began));
             }
@@ -226,7 +227,7 @@ impl Poller {
         let poller = self.clone();
         self.spawn(async move {
             match job {
-                Job::ListOwner(owner) => poller.list_owner(owner).await,
+                Job::ListOwner(owner) => drop(poller.list_owner(owner).await),
                 Job::Sweep(repo) => poller.sweep(repo).await,
                 Job::Pulse => {
                     let questions = questions::routine(&locked(&poller.state), poller.now());

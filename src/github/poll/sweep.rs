@@ -142,7 +142,8 @@ impl Poller {
         moves
     }
 
-    pub(super) async fn list_owner(&self, owner: CompactString) {
+    /// Returns the repos that this has settled, since they have no open PR.
+    pub(super) async fn list_owner(&self, owner: CompactString) -> Vec<Repo> {
         let began = self.begin();
         let listed = self.reader.repos_of(&owner).await;
         if let Ok(listed) = &listed {
@@ -158,7 +159,7 @@ impl Poller {
         };
         let mut state = self.state();
         state.owners.insert(owner.clone(), KnownOwner { asked: true, list_at, error });
-        let Ok(listed) = listed else { return };
+        let Ok(listed) = listed else { return Vec::new() };
         let names: BTreeSet<_> = listed.iter().map(|(repo, _)| repo).collect();
         for (repo, known) in &mut state.repos {
             let unlisted = repo.owner().eq_ignore_ascii_case(&owner) && !names.contains(repo);
@@ -166,17 +167,20 @@ impl Poller {
                 known.interest = Interest::Tracked;
             }
         }
+        let mut settled = Vec::new();
         for (repo, open) in listed {
-            let known = state.repos.entry(repo).or_default();
+            let known = state.repos.entry(repo.clone()).or_default();
             known.interest = known.interest.max(Interest::Owned);
             // Most repos of an organisation have no open PR, and need no request of their own.
             if open == 0 && known.prs.is_empty() && !known.sweeps.running {
                 known.confirm(began.at);
                 known.seen_until.get_or_insert(began.at);
                 (known.sweeps.last_at, known.sweeps.wanted_at) = (Some(began.at), None);
+                settled.push(repo);
             }
         }
         state.tidy();
+        settled
     }
 }
 

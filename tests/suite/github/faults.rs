@@ -10,9 +10,9 @@ fn a_query_that_is_too_large_is_halved_until_it_is_answered_and_stays_small() {
     watch.fake.options().most_records = Some(60);
     let github = watch.open(&["acme/api"]);
     assert_whole(&github.look(), &repo, 100);
-    watch.fake.take_stats();
+    assert_eq!(mentions(&watch.fake.take_stats(), r#"first":100"#), 1);
     assert_whole(&github.look(), &repo, 100);
-    assert_eq!(watch.fake.stats().requests.len(), 2, "two pages, and no failed try");
+    assert_eq!(mentions(&watch.fake.stats(), r#"first":100"#), 0, "a full page is not tried again");
 }
 
 #[test]
