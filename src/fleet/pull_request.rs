@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::Head;
-use crate::engine::{CheckName, PrState, RefUpdate, RerunRun, Time};
+use crate::engine::{CheckName, PrState, RefUpdate, Repo, RerunRun, Time};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Repository {
@@ -51,6 +51,8 @@ pub struct PullRequest {
     pub head_branch: CompactString,
     pub base_branch: CompactString,
     pub from_fork: bool,
+    /// Where its branch is. `None` for a fork that has been deleted.
+    pub head_repo: Option<Repo>,
     pub labels: Vec<Label>,
     pub merge_status: MergeStatus,
     /// `None` where no review is called for.

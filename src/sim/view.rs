@@ -128,6 +128,10 @@ impl Viewer {
             head_branch: pull.head_branch.clone(),
             base_branch: pull.base_branch.clone(),
             from_fork: proposal.fork,
+            head_repo: match proposal.fork {
+                true => format!("{}/{}", proposal.author, repo.name()).parse().ok(),
+                false => Some(repo.clone()),
+            },
             labels: proposal.labels.clone(),
             merge_status: project.merge_status(pull),
             review: proposal.review,

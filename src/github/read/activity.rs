@@ -20,23 +20,12 @@ pub fn escaped(text: &str) -> String {
 }
 
 impl Reader {
-    pub(super) async fn activity(
-        &self,
-        repo: &Repo,
-        head_repo: Option<&Repo>,
-        pr: &PullRequest,
-    ) -> Result<Activity, Error> {
-        let head_repo = if pr.from_fork { head_repo } else { Some(repo) };
-        let (ref_updates, reruns) =
-            tokio::try_join!(self.ref_updates(head_repo, pr), self.reruns(repo, pr))?;
+    pub(super) async fn activity(&self, repo: &Repo, pr: &PullRequest) -> Result<Activity, Error> {
+        let (ref_updates, reruns) = tokio::try_join!(self.ref_updates(pr), self.reruns(repo, pr))?;
         Ok(Activity { ref_updates, reruns })
     }
 
-    async fn ref_updates(
-        &self,
-        repo: Option<&Repo>,
-        pr: &PullRequest,
-    ) -> Result<Vec<RefUpdate>, Error> {
+    async fn ref_updates(&self, pr: &PullRequest) -> Result<Vec<RefUpdate>, Error> {
         #[derive(Deserialize)]
         struct Move {
             before: Sha,
@@ -44,7 +33,7 @@ impl Reader {
             timestamp: Time,
             activity_type: String,
         }
-        let Some(repo) = repo else { return Ok(Vec::new()) };
+        let Some(repo) = &pr.head_repo else { return Ok(Vec::new()) };
         let branch = escaped(&format!("refs/heads/{}", pr.head_branch));
         let moves: Vec<Move> = match self
             .api

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Reader;
 use super::heads::{Draft, HeadReading};
 use super::wire::{Counts, Detail, Glance, Named, Page};
-use crate::engine::{PrKey, Repo, Sha, Time};
+use crate::engine::{PrKey, Sha, Time};
 use crate::fleet::{Head, Label, PullRequest};
 use crate::github::api::{Answer, Ask, Error, Kind};
 
@@ -49,8 +49,6 @@ pub struct PullReading {
     pub copies: u64,
     /// Why it is not whole.
     pub error: Option<Error>,
-    /// Where its branch is, unless that fork was deleted.
-    head_repo: Option<Repo>,
 }
 
 #[derive(Deserialize)]
@@ -89,7 +87,7 @@ impl Reader {
         self.date_gate_labels(&mut found).await;
         let tracked = found.into_iter().filter(|(wanted, _)| wanted.with_activity);
         join_all(tracked.map(|(wanted, reading)| async move {
-            match self.activity(&wanted.key.repo, reading.head_repo.as_ref(), &reading.pr).await {
+            match self.activity(&wanted.key.repo, &reading.pr).await {
                 Ok(activity) => reading.pr.activity = Some(activity),
                 Err(error) => reading.error = reading.error.take().or(Some(error)),
             }
@@ -160,6 +158,7 @@ fn begin(wanted: &Wanted, detail: Detail, error: Option<Error>) -> (PullReading,
         head_branch: detail.head_ref_name,
         base_branch: detail.base_ref_name,
         from_fork: detail.is_cross_repository,
+        head_repo: detail.head_repository.map(|repo| repo.name_with_owner),
         labels,
         merge_status: detail.merge,
         review: detail.review_decision,
@@ -168,6 +167,6 @@ fn begin(wanted: &Wanted, detail: Detail, error: Option<Error>) -> (PullReading,
         activity: None,
     };
     let mark = Mark { head: detail.head, updated_at: detail.updated, counts: detail.sum };
-    let head_repo = detail.head_repository.map(|repo| repo.name_with_owner);
-    (PullReading { pr, mark, copies: 0, error: None, head_repo }, draft)
+
+    (PullReading { pr, mark, copies: 0, error: None }, draft)
 }
