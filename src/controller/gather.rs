@@ -3,16 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use chrono::{SubsecRound, TimeDelta};
+use chrono::TimeDelta;
 
 use super::Parts;
 use super::journal::{Journal, word};
 use super::runs::{Assignment, blocker};
 use super::term::{Read, Term};
-use crate::engine::{
-    BlockerRef, Ci, Facts, FixerResult, LeaseId, MergeState, PrKey, PrState, Probe, RebuildAck,
-    Repo, Subject, Suspension, Time,
-};
+use crate::engine::{BlockerRef, Facts, FixerResult, Probe, RebuildAck, Repo, Suspension, Time};
 use crate::fixers::queue::Run;
 use crate::ledger::Standing;
 use crate::picture::{Picture, Problem};
@@ -35,21 +32,22 @@ impl Term {
         facts.load1 = parts.host.load();
         facts.tick = self.memory.state.last_tick + 1;
 
-        self.write_off_gone_hosts(standing, parts.host.name(), now, journal);
-        self.withdraw_settled(facts, journal);
+        self.memory.write_off_gone_hosts(standing, parts.host.name(), journal);
+        self.memory.withdraw_settled(facts, journal);
+        self.memory.accept_early_pushes(facts, parts.host.name());
         self.add_runs(facts);
         self.add_blockers(facts);
         self.add_deliveries(facts);
         self.leave_unwatched_alone(facts);
         facts.state = self.memory.state.clone();
         standing.apply(facts, &picture.context.repos);
-        if self.is_sound() {
-            let drained = |repo: &Repo| facts.drain_requested.contains(repo);
-            for repo in facts.state.observe_only_repos.extract_if(.., |repo| !drained(repo)) {
-                journal.did(now, None, format!("took {repo} back"));
-            }
-            facts.state.draining_repos.retain(drained);
+        // What asked for a drain may be among the things that could not be read.
+        let drained =
+            |repo: &Repo| facts.drain_requested.contains(repo) || facts.unread_repos.contains(repo);
+        for repo in facts.state.observe_only_repos.extract_if(.., |repo| !drained(repo)) {
+            journal.did(now, None, format!("took {repo} back"));
         }
+        facts.state.draining_repos.retain(drained);
         picture
     }
 
@@ -67,6 +65,7 @@ impl Term {
         let remembered = (state.causes.iter().map(|cause| &cause.repo))
             .chain(state.records.iter().map(|record| &record.pr.repo))
             .chain(state.leases.iter().map(|lease| lease.subject.repo()));
+        let remembered = remembered.chain(&state.draining_repos).chain(&state.observe_only_repos);
         let companions = picture.facts.companions.iter().map(|companion| &companion.pr.repo);
         let all: BTreeSet<_> = fleet.repos.keys().chain(remembered).chain(companions).collect();
         // Until every owner has been listed, a repo that is missing may only be late.
@@ -76,93 +75,6 @@ impl Term {
             |repo: &&Repo| !self.is_sound() || !(listed || fleet.repos.contains_key(repo));
         unread.extend(all.into_iter().filter(is_unread).cloned());
         picture.facts.unread_repos = unread.into_iter().collect();
-    }
-
-    fn write_off_gone_hosts(
-        &mut self,
-        standing: &Standing,
-        ours: &str,
-        now: Time,
-        journal: &mut Journal,
-    ) {
-        let is_gone = |(assignment, run): &(&Assignment, &Run)| {
-            let declared = standing.gone_hosts.get(&assignment.host);
-            let since_dispatch =
-                declared.is_some_and(|&at| at >= assignment.id.dispatched_at.trunc_subsecs(0));
-            since_dispatch && assignment.host != ours && run.ending().is_none()
-        };
-        let gone =
-            self.memory.runs.iter().filter(is_gone).map(|(assignment, _)| assignment.id.lease);
-        for lease in gone.collect::<Vec<_>>() {
-            self.memory.runs.write_off(lease, now);
-            self.revoke(lease, "its host was declared gone", now, journal);
-        }
-    }
-
-    /// A run that is still waiting to start is called off once there is nothing left for it to do.
-    fn withdraw_settled(&mut self, facts: &Facts, journal: &mut Journal) {
-        let mut settled = Vec::new();
-        for (assignment, run) in self.memory.runs.iter() {
-            let brief = &assignment.brief;
-            if run.waiting_since.is_none() || facts.unread_repos.contains(&brief.repo) {
-                continue;
-            }
-            let open = |key: &PrKey| {
-                facts.prs.iter().find(|pr| pr.pr == *key && pr.state == PrState::Open)
-            };
-            let why = match &brief.subject {
-                Subject::Pr(key) if facts.companions.iter().any(|it| it.pr == *key) => continue,
-                Subject::Pr(key) => match open(key) {
-                    None => "the PR is no longer open",
-                    Some(_) if run.begun => continue,
-                    Some(pr) if pr.head_sha != brief.head_sha => "the head has moved",
-                    Some(pr) if pr.ci == Ci::Green && pr.merge_state == MergeState::Clean => {
-                        "it passes now"
-                    }
-                    Some(_) => continue,
-                },
-                Subject::Cause(key) => {
-                    let cause = self.memory.state.causes.iter().filter(|cause| cause.key == *key);
-                    let members: BTreeSet<_> =
-                        cause.flat_map(|it| &it.members).map(|it| &it.pr).collect();
-                    let mut red =
-                        facts.prs.iter().filter(|pr| pr.ci == Ci::Red && pr.state == PrState::Open);
-                    if run.begun || red.any(|pr| members.contains(&pr.pr)) {
-                        continue;
-                    }
-                    "no member is red any more"
-                }
-            };
-            settled.push((assignment.id.lease, why));
-        }
-        for (lease, why) in settled {
-            self.revoke(lease, why, facts.observed_at, journal);
-        }
-        self.disown_foreign_heads(facts);
-    }
-
-    /// A head that appears before any step was launched is somebody else's, and needs no vouching.
-    fn disown_foreign_heads(&mut self, facts: &Facts) {
-        let runs = self.memory.runs.queue.runs();
-        for lease in &mut self.memory.state.leases {
-            if let (Subject::Pr(key), Some(0)) =
-                (&lease.subject, runs.get(&lease.lease_id).map(|run| run.launch))
-                && let Some(pr) = facts.prs.iter().find(|pr| pr.pr == *key)
-            {
-                (lease.dispatch_head, lease.last_seen_head) = (pr.head_sha, pr.head_sha);
-                lease.seen_heads = vec![pr.head_sha];
-            }
-        }
-    }
-
-    /// The engine then orders the kill, and charges no attempt.
-    fn revoke(&mut self, id: LeaseId, why: &str, now: Time, journal: &mut Journal) {
-        let state = &mut self.memory.state;
-        if let Some(lease) = state.leases.iter_mut().find(|it| it.lease_id == id && !it.revoked) {
-            lease.revoked = true;
-            state.revoked_lease_ids.push(id);
-            journal.did(now, Some(lease.subject.clone()), format!("withdrew {id}: {why}"));
-        }
     }
 
     fn add_runs(&mut self, facts: &mut Facts) {

@@ -45,10 +45,16 @@ impl Journal {
         kept.drain(..kept.len().saturating_sub(DEEDS_KEPT));
     }
 
-    /// Logs each problem when it appears, and not again while it lasts.
+    /// Logs each problem when it appears, and not again while it lasts. A repo's problem is the
+    /// same one when only its figures change.
     pub fn problems(&mut self, problems: &[Problem]) {
-        let known = std::mem::replace(&mut self.problems, problems.iter().cloned().collect());
-        for problem in problems.iter().filter(|problem| !known.contains(problem)) {
+        let gist = |problem: &Problem| {
+            let mut gist = problem.clone();
+            gist.message.retain(|c| problem.repo.is_none() || !c.is_ascii_digit());
+            gist
+        };
+        let known = std::mem::replace(&mut self.problems, problems.iter().map(gist).collect());
+        for problem in problems.iter().filter(|problem| !known.contains(&gist(problem))) {
             let repo = problem.repo.as_ref().map(|repo| format!("{repo}: ")).unwrap_or_default();
             self.note(format!("{}: {repo}{}", word(problem.severity), problem.message));
         }

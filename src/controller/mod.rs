@@ -19,6 +19,7 @@ mod start;
 mod status;
 mod term;
 mod upkeep;
+mod withdraw;
 
 use std::sync::Arc;
 
@@ -153,7 +154,7 @@ impl Controller {
     /// Takes in how an errand went. The next step acts on it.
     pub fn receive(&mut self, report: Report) {
         if let Some(term) = &mut self.term {
-            term.receive(report, &self.parts, &mut self.journal);
+            term.receive(report, self.parts.clock.now(), &mut self.journal);
         }
     }
 

@@ -20,8 +20,8 @@ use crate::ledger::{Ledger, LedgerError};
 use crate::picture::{ControllerReport, Picture, Problem};
 use crate::store::{Leader, StoreError};
 
-/// The pause between tries at a store that is failing.
-const STORE_RETRY: TimeDelta = TimeDelta::seconds(1);
+/// The pause before another try at a store, or a read, that has failed.
+const RETRY: TimeDelta = TimeDelta::seconds(1);
 /// After this many failed reads, a run is judged without what its result names in other repos.
 const FOREIGN_READS: u32 = 5;
 
@@ -205,7 +205,7 @@ impl Term {
                     self.tick_at = self.store_trouble.take().map_or(self.tick_at, |_| now);
                 }
                 Err(deposed @ StoreError::Deposed(_)) => return Err(deposed),
-                Err(error) => self.store_trouble = Some((error, now + STORE_RETRY)),
+                Err(error) => self.store_trouble = Some((error, now + RETRY)),
             }
         }
         Ok(())
@@ -244,22 +244,19 @@ impl Term {
         begun.map(|task| Errand::perform(parts, task.clone())).collect()
     }
 
-    pub fn receive(&mut self, Report(outcome): Report, parts: &Parts, journal: &mut Journal) {
-        let now = parts.clock.now();
+    pub fn receive(&mut self, Report(outcome): Report, now: Time, journal: &mut Journal) {
         match outcome {
             Outcome::Published(outcome) => {
                 self.publisher.done(outcome.is_ok());
                 if let Err(error) = outcome {
-                    self.store_trouble = Some((error, now + STORE_RETRY));
+                    self.store_trouble = Some((error, now + RETRY));
                 }
                 return;
             }
             Outcome::Read(lease, outcome) => {
                 let Some(&Read::Begun { failures }) = self.reads.get(&lease) else { return };
-                let again = Read::Due {
-                    at: now + doubled(STORE_RETRY, failures.min(6)),
-                    failures: failures + 1,
-                };
+                let again =
+                    Read::Due { at: now + doubled(RETRY, failures.min(6)), failures: failures + 1 };
                 self.reads.insert(lease, if outcome.is_ok() { Read::Complete } else { again });
                 if let (Err(error), 0) = (outcome, failures) {
                     journal.note(format!(
@@ -269,13 +266,9 @@ impl Term {
             }
             Outcome::Performed(task, outcome, printed) => {
                 self.busy.remove(&discriminant(&*task));
-                let done = outcome == WriteOutcome::Done;
-                match &*task {
-                    Task::Rebuild { key, .. } => {
-                        self.memory.deliveries.insert(key.clone(), done.then(|| printed.into()));
-                    }
-                    Task::Write { .. } if done => parts.forge.refresh(),
-                    _ => {}
+                if let Task::Rebuild { key, .. } = &*task {
+                    let run_id = (outcome == WriteOutcome::Done).then(|| printed.into());
+                    self.memory.deliveries.insert(key.clone(), run_id);
                 }
                 self.memory.outbox.settle(*task, outcome, now, journal);
             }

@@ -43,14 +43,13 @@ fn play(rng: &mut Rng, most_kills: usize) -> usize {
 
     let mut rows = Vec::new();
     while rows.len() < most_kills && !is_over() {
-        // Either just after the controller has done something, or at any time at all.
-        let deeds = |machine: &super::deployment::Machine| machine.logged("acme/");
-        let (enough, limit) =
-            (deeds(&machine) + rng.usize(1..4), Duration::from_millis(rng.u64(..1500)));
-        let start = Instant::now();
+        // Once it is up: either just after it has done something, or at any time at all.
+        let enough = machine.logged("acme/") + rng.usize(1..4);
         rows.push(machine.sandbox.ok(&["hold", "other/repo", "--reason", "unrelated"]));
-        while deeds(&machine) < enough && start.elapsed() < limit && !is_over() {
-            sleep(Duration::from_millis(2));
+        eventually("it to lead", || (machine.logged(" leads ") >= rows.len()).then_some(()));
+        let limit = Instant::now() + Duration::from_millis(rng.u64(..2000));
+        while machine.logged("acme/") < enough && Instant::now() < limit && !is_over() {
+            sleep(Duration::from_millis(5));
         }
         sleep(Duration::from_micros(rng.u64(..20_000)));
         assert_eq!(machine.end(Signal::KILL), None, "it had ended by itself");

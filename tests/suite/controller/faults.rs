@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 use redwatch::controller::Controller;
 use redwatch::engine::WriteKind::Merge;
-use redwatch::engine::{LeaseId, PrKey};
+use redwatch::engine::{LeaseId, PrKey, RefUpdateKind};
 use redwatch::ledger::Command;
 use redwatch::picture::RunPhase;
 use redwatch::sim::fixers::{Act, Exit, SimHost};
@@ -107,6 +107,28 @@ fn a_write_that_waits_for_a_retry_is_dropped_when_its_pr_is_held() {
     rig.hold(held.clone());
     rig.pass(minutes(1));
     assert_eq!((rig.writes(&held), rig.writes(&other)), (vec![], vec![Merge]));
+}
+
+#[test]
+fn a_drain_is_not_taken_back_by_a_controller_that_cannot_read_the_ledger() {
+    let mut rig = Rig::new(ALL_POWERS, endless);
+    let (targets, reason) = (vec![rig.repo.clone().into()], "moving".into());
+    rig.write(Command::Drain { targets, length: None, reason });
+    rig.ledger.set_down(true);
+    rig.restart();
+    rig.pass(minutes(1));
+    assert_eq!(rig.state().observe_only_repos, std::slice::from_ref(&rig.repo));
+}
+
+#[test]
+fn a_push_while_a_fixer_cannot_start_is_its_authors_own_and_merges() {
+    let mut rig =
+        Rig::new(ALL_POWERS, |world, brief| Act { starts: false, ..endless(world, brief) });
+    let pr = rig.open_broken("a fault");
+    rig.pass(TimeDelta::seconds(2));
+    rig.world.push(&pr, RefUpdateKind::FastForward, |it| it.breaks.clear()).unwrap();
+    rig.pass(minutes(3));
+    assert_eq!((rig.logged("withdrew L1: the head has moved"), rig.writes(&pr)), (1, vec![Merge]));
 }
 
 #[test]
