@@ -287,6 +287,8 @@ fn a_timer_that_cannot_be_armed_is_reported() {
     bench.start(A);
     assert_eq!(bench.findings, [(A, 0, Started), (A, 0, NotArmed)]);
     assert_eq!(bench.timer(), Some(DEFAULT_WINDOW));
+    bench.queue.clock_jumped(minutes(5));
+    assert_eq!(bench.timer(), Some(DEFAULT_WINDOW + minutes(5)));
 }
 
 #[test]
