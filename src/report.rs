@@ -4,18 +4,21 @@ use std::fmt::{self, Write};
 
 use itertools::Itertools;
 
-use crate::engine::{CauseKey, Time};
+use crate::engine::{CauseKey, Subject, Time};
 use crate::ledger::{Kind, Row};
-use crate::picture::Deed;
-use crate::snapshot::{EscalationState, Keyed, Need, Snapshot};
+use crate::picture::{Deed, Problem};
+use crate::session::Session;
+use crate::snapshot::{EscalationState, Need, Origin, Snapshot};
 use crate::text::{count, harmless, span};
 
 /// The most lines of one list. The ledger has the rest.
 const LONGEST_LIST: usize = 200;
+/// Of a longer history this many ticks are read, evenly spread.
+const MOST_TICKS: usize = 250;
 
 pub struct Report {
     since: Time,
-    spells: Keyed<CauseKey, Spell>,
+    spells: Vec<Spell>,
     deeds: Vec<Deed>,
     /// The time of the oldest tick that was looked at.
     known_from: Option<Time>,
@@ -23,6 +26,7 @@ pub struct Report {
 
 /// One incident, over the ticks in which it was seen.
 struct Spell {
+    key: CauseKey,
     headline: String,
     place: String,
     first: Time,
@@ -45,30 +49,53 @@ fn stamp(time: Time) -> impl fmt::Display {
 }
 
 impl Report {
-    pub fn new(since: Time) -> Self {
-        Self { since, spells: Keyed::default(), deeds: Vec::new(), known_from: None }
+    /// Goes through history up to the present, to whose problems it adds if it cannot.
+    pub fn gather(session: &Session, present: &mut Snapshot, since: Time) -> Self {
+        let mut report = Self { since, spells: Vec::new(), deeds: Vec::new(), known_from: None };
+        if let Err(why) = report.read_history(session, present) {
+            present.problems.insert(0, Problem::error(why));
+        }
+        report.observe(present);
+        report
+    }
+
+    fn read_history(&mut self, session: &Session, present: &Snapshot) -> Result<(), String> {
+        for (origin, at) in session.ticks_since(self.since, MOST_TICKS)? {
+            // The controller's history may be of other repos than those asked about.
+            let only =
+                (origin == Origin::Controller).then(|| present.repos.iter().cloned().collect());
+            session.recall(&origin, only, at)?.inspect(|past| self.observe(past));
+        }
+        Ok(())
+    }
+
+    pub fn markdown(&self, present: &Snapshot) -> String {
+        fmt::from_fn(|out| self.write(out, present)).to_string()
     }
 
     /// Takes in one tick. They come oldest first, and the present last.
-    pub fn observe(&mut self, snapshot: &Snapshot) {
+    fn observe(&mut self, snapshot: &Snapshot) {
         let at = snapshot.standing.at;
         self.known_from.get_or_insert(at);
         for incident in snapshot.incidents.values().filter(|it| it.need != Need::Nobody) {
-            // A cause that grows into an outage is still one story.
-            let key = incident
-                .keys
-                .iter()
-                .find(|&key| self.spells.contains_key(key))
-                .unwrap_or(incident.lead());
-            let first = snapshot.insight(key).and_then(|it| it.first_seen).unwrap_or(at);
-            let blank = || Spell {
-                headline: incident.headline.clone(),
-                place: String::new(),
-                first,
-                last: at,
-                peak: 0,
+            // Causes that grow into an outage, or whose example changes, are still one story.
+            let known = |spell: &Spell| {
+                spell.headline == incident.headline || incident.keys.contains(&spell.key)
             };
-            let spell = self.spells.entry(key.clone()).or_insert_with(blank);
+            let index = self.spells.iter().position(known).unwrap_or_else(|| {
+                let (key, headline) = (incident.lead().clone(), incident.headline.clone());
+                let first = snapshot.insight(&key).and_then(|it| it.first_seen).unwrap_or(at);
+                self.spells.push(Spell {
+                    key,
+                    headline,
+                    place: String::new(),
+                    first,
+                    last: at,
+                    peak: 0,
+                });
+                self.spells.len() - 1
+            });
+            let spell = &mut self.spells[index];
             if incident.members.len() >= spell.peak {
                 spell.place = format!(
                     "{} on {}",
@@ -88,7 +115,7 @@ impl Report {
         self.deeds.extend(new);
     }
 
-    pub fn write(&self, out: &mut impl Write, present: &Snapshot) -> fmt::Result {
+    fn write(&self, out: &mut impl Write, present: &Snapshot) -> fmt::Result {
         let now = present.standing.at;
         writeln!(out, "# Hand-over, {} to {} UTC\n", stamp(self.since), stamp(now))?;
         let (red, open) = (present.red_count, count(present.open_prs.len(), "open PR"));
@@ -106,7 +133,7 @@ impl Report {
             )?;
         }
         section(out, "Still open", "Nothing.", still_open(present, now))?;
-        let broke = self.spells.values().sorted_by_key(|spell| spell.first).map(|spell| {
+        let broke = self.spells.iter().sorted_by_key(|spell| spell.first).map(|spell| {
             let end = if spell.last == now {
                 "still open".into()
             } else {
@@ -121,37 +148,13 @@ impl Report {
             )
         });
         section(out, "What broke", "No cause was seen.", broke.collect())?;
-        let rows = present
-            .ledger
-            .rows()
-            .rev()
-            .filter(|row| row.stamp >= self.since && row.kind != Kind::Status);
-        let rows = rows
-            .take(LONGEST_LIST + 1)
-            .map(|row| (row.stamp, done_by_row(row)))
-            .collect_vec()
-            .into_iter()
-            .rev();
-        let deeds = self.deeds.iter().map(|deed| {
-            let subject = deed
-                .subject
-                .as_ref()
-                .map(|it| format!(" {}", Quoted(present.name(it))))
-                .unwrap_or_default();
-            (
-                deed.at,
-                format!(
-                    "the controller,{subject} {}{}",
-                    Quoted(&deed.what),
-                    if deed.failed { " (failed)" } else { "" }
-                ),
-            )
-        });
-        let done = rows
-            .chain(deeds)
-            .sorted_by_key(|(at, _)| *at)
-            .map(|(at, text)| format!("{}: {text}", stamp(at)));
-        section(out, "What was done", "Nothing.", done.collect())?;
+        let by_people =
+            |row: &&Row| row.stamp >= self.since && !matches!(row.kind, Kind::Status | Kind::Msg);
+        let rows = present.ledger.rows().filter(by_people).map(done_by_row);
+        section(out, "What people did", "Nothing.", rows.take(LONGEST_LIST + 1).collect())?;
+        if !self.deeds.is_empty() {
+            section(out, "What the controller did", "", self.done_by_controller(present))?;
+        }
         if !present.problems.is_empty() {
             section(
                 out,
@@ -161,6 +164,39 @@ impl Report {
             )?;
         }
         Ok(())
+    }
+
+    /// Each step on a cause. What it did to single PRs is summed up, since it would bury the rest.
+    fn done_by_controller(&self, present: &Snapshot) -> Vec<String> {
+        let (on_prs, others): (Vec<_>, Vec<_>) =
+            self.deeds.iter().partition(|deed| matches!(deed.subject, Some(Subject::Pr(_))));
+        let name =
+            |deed: &Deed| deed.subject.as_ref().map(|it| present.name(it)).unwrap_or_default();
+        let steps = others.iter().map(|deed| {
+            format!("{}: {} {}", stamp(deed.at), Quoted(name(deed)), Quoted(&deed.what))
+        });
+        let sums = [
+            ("merged", "Merged"),
+            ("updated", "Updated"),
+            ("re-ran", "Re-ran"),
+            ("closed", "Closed"),
+            ("dispatched", "Sent a fixer to"),
+        ];
+        let sums = sums.into_iter().filter_map(|(verb, label)| {
+            let prs = on_prs
+                .iter()
+                .filter(|deed| deed.what.starts_with(verb))
+                .map(|deed| name(deed))
+                .unique()
+                .collect_vec();
+            (!prs.is_empty())
+                .then(|| format!("{label} {}: {}", count(prs.len(), "PR"), Quoted(prs.join(" "))))
+        });
+        // A failure that a later try made good is no news.
+        let latest = on_prs.iter().rev().unique_by(|deed| &deed.subject).filter(|deed| deed.failed);
+        let failures =
+            latest.map(|deed| format!("Failed on {}: {}", Quoted(name(deed)), Quoted(&deed.what)));
+        sums.chain(failures).chain(steps).collect()
     }
 }
 
@@ -211,7 +247,13 @@ fn done_by_row(row: &Row) -> String {
     let words = Some(row.words())
         .filter(|words| !words.is_empty())
         .map(|words| format!(": {}", Quoted(words)));
-    format!("{} wrote {}{}", Quoted(row.lane()), Quoted(what), words.unwrap_or_default())
+    format!(
+        "{}: {} wrote {}{}",
+        stamp(row.stamp),
+        Quoted(row.lane()),
+        Quoted(what),
+        words.unwrap_or_default()
+    )
 }
 
 fn section(out: &mut impl Write, title: &str, none: &str, items: Vec<String>) -> fmt::Result {

@@ -3,24 +3,22 @@
 use std::cell::OnceCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use chrono::TimeDelta;
 use itertools::Itertools;
 
 use super::Failure;
+use super::source::settings;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::engine::CauseKey;
 use crate::github::Targets;
-use crate::home::Home;
 use crate::ledger::{Command, Lane, LedgerError, Refusal, RepoName, Row, Standing, Target};
-use crate::picture::{ControllerReport, Picture};
+use crate::picture::Picture;
+use crate::session::Follower;
+use crate::snapshot::{Enforcement, Enforcer};
 use crate::store::{Series, Stores};
-use crate::text::{harmless, span};
-
-/// A controller that has missed this many heartbeats is not counted on.
-const MISSED_HEARTBEATS: u32 = 3;
+use crate::text::harmless;
 
 #[derive(clap::Args)]
 pub struct LedgerArg {
@@ -34,13 +32,12 @@ pub struct Desk {
     config: Config,
     /// Whether the ledger is the one that this store's controller reads unless told otherwise.
     is_usual: bool,
-    published: OnceCell<Option<Arc<Picture>>>,
+    published: OnceCell<Option<Enforcer>>,
 }
 
 impl Desk {
     pub fn open(LedgerArg { ledger }: &LedgerArg) -> Result<Self, Failure> {
-        let home = Home::find()?;
-        let config = Config::load(&home).map_err(Failure::usage)?;
+        let (home, config) = settings()?;
         let open =
             |ledger| Stores::open(&config, &home, ledger, Clock::System).map_err(Failure::usage);
         let stores = open(ledger.as_deref())?;
@@ -71,47 +68,39 @@ impl Desk {
 
     /// Says whether anything will act on a row about these targets.
     pub fn tell_enforcement(&self, targets: &[Target]) {
-        match self.controller() {
-            Err(why_not) => tell(format!("Nothing enforces it: {why_not}.")),
-            Ok((picture, controller)) => {
-                let repos = &picture.context.repos;
-                let is_watched = |name: &&RepoName| repos.iter().any(|repo| name.matches(repo));
-                let (watched, others): (Vec<_>, _) =
-                    targets.iter().map(Target::repo).partition(is_watched);
-                let name = &controller.name;
-                if !others.is_empty() {
-                    let others = others.iter().join(", ");
-                    tell(format!("Nothing enforces it in {others}: {name} watches no such repo."));
-                }
-                if !watched.is_empty() || others.is_empty() {
-                    tell(format!("The controller {name} is running, and acts on it next."));
-                }
+        let (enforcer, now) = (self.enforcer(), Clock::System.now());
+        let verdict = |target| Enforcement::expected(enforcer, std::slice::from_ref(target), now);
+        let unenforced =
+            targets.iter().filter(|target| !verdict(target).is_enforced()).collect_vec();
+        match (unenforced.first(), enforcer) {
+            (None, Some(enforcer)) => {
+                tell(format!("The controller {} is running, and acts on it next.", enforcer.name()))
             }
+            (Some(first), _) if unenforced.len() < targets.len() => {
+                tell(format!("On {}, {}.", unenforced.iter().join(", "), verdict(first)))
+            }
+            _ => tell(format!(
+                "It is in the ledger, but {}.",
+                Enforcement::expected(enforcer, targets, now)
+            )),
         }
     }
 
-    /// The controller that reads this ledger, or why there is none.
-    pub fn controller(&self) -> Result<(&Picture, &ControllerReport), String> {
-        if !self.is_usual {
-            return Err("no controller is known to read this ledger file".into());
-        }
-        let running = self.published().and_then(|it| Some((it, it.controller.as_ref()?)));
-        let (picture, controller) =
-            running.ok_or("no controller is running (`redwatch run` starts one)")?;
-        let silence = Clock::System.now() - controller.alive_at;
-        if silence.to_std().is_ok_and(|it| it > ControllerReport::HEARTBEAT * MISSED_HEARTBEATS) {
-            return Err(format!(
-                "the controller {} has been silent for {}",
-                controller.name,
-                span(silence)
-            ));
-        }
-        Ok((picture, controller))
+    /// The controller that reads this ledger.
+    pub fn enforcer(&self) -> Option<&Enforcer> {
+        self.published
+            .get_or_init(|| {
+                // A store that cannot be read must not keep a row from the ledger.
+                let mut follower = Follower::new(self.stores.store.clone());
+                follower.poll(Clock::System.now());
+                follower.enforcer
+            })
+            .as_ref()
+            .filter(|_| self.is_usual)
     }
 
     fn published(&self) -> Option<&Picture> {
-        // A store that cannot be read must not keep a row from the ledger.
-        self.published.get_or_init(|| self.stores.store.latest().ok().flatten()).as_deref()
+        self.enforcer().map(|enforcer| &*enforcer.picture)
     }
 
     pub fn targets(&self, names: &[String]) -> Result<Vec<Target>, Failure> {

@@ -9,6 +9,7 @@ use super::Failure;
 use super::desk::{Desk, LedgerArg};
 use crate::clock::Clock;
 use crate::ledger::{Escalation, Ledger, Order, Row, Standing};
+use crate::snapshot::Enforcement;
 use crate::text::{count, harmless, span};
 
 const ROWS_SHOWN: usize = 50;
@@ -74,20 +75,14 @@ fn rows(desk: &Desk, ledger: &Ledger, most: usize) -> Vec<String> {
 
 /// It comes last, so that it is what stays on the screen.
 fn summary(desk: &Desk, standing: &Standing) -> Vec<String> {
-    let controller = desk.controller().map(|(_, controller)| controller);
     let order = |kind: &str, order: &Order| {
         let kind = if order.drain { "DRAIN" } else { kind };
         let left = order
             .until
             .map_or("until released".into(), |it| format!("{} left", span(it - standing.at)));
-        let seen = match &controller {
-            Ok(controller) if controller.rows_seen > order.row => {
-                format!("seen by {}", controller.name)
-            }
-            _ => "written".into(),
-        };
+        let enforcement = Enforcement::of(desk.enforcer(), order, standing.at);
         let (targets, Order { lane, id, reason, .. }) = (order.targets.iter().join(", "), order);
-        format!("{kind:5} {targets}  by {lane}, {left}, {seen}  {id}  {reason}")
+        format!("{kind:5} {targets}  by {lane}, {left}  {id}  {reason}  ({enforcement})")
     };
     let escalation = |it: &Escalation| {
         let ack = it
@@ -107,11 +102,6 @@ fn summary(desk: &Desk, standing: &Standing) -> Vec<String> {
         holds.chain(standing.claims.iter().map(|it| order("CLAIM", it))).collect();
     let parked =
         standing.escalations.iter().filter(|it| it.released_at.is_none() && it.until > standing.at);
-    let title = match &controller {
-        _ if in_force.is_empty() => "No HOLD or CLAIM is in force.".into(),
-        Ok(_) => "In force".into(),
-        Err(why_not) => format!("In force, but nothing enforces them: {why_not}"),
-    };
 
     let mut lines = Vec::new();
     let mut section = |title: String, items: Vec<String>| {
@@ -125,6 +115,7 @@ fn summary(desk: &Desk, standing: &Standing) -> Vec<String> {
     if parked.clone().next().is_some() {
         section("Escalations".into(), parked.map(escalation).collect());
     }
-    section(title, in_force);
+    let title = if in_force.is_empty() { "No HOLD or CLAIM is in force." } else { "In force" };
+    section(title.into(), in_force);
     lines
 }

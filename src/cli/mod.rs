@@ -48,6 +48,8 @@ struct Cli {
 enum Command {
     /// Open the console, which is also what `redwatch REPO...` does
     Watch(watch::Args),
+    /// Open the console on a simulated incident, with no token or network
+    Demo(watch::ScreenArgs),
     /// Take one fresh look, for people or scripts
     Status(status::Args),
     /// Write a shift hand-over in Markdown
@@ -96,6 +98,7 @@ pub fn main() -> ExitCode {
 fn run(command: Command) -> Result<(), Failure> {
     match command {
         Command::Watch(args) => watch::run(&args),
+        Command::Demo(args) => watch::demo(&args),
         Command::Status(args) => status::run(&args),
         Command::Report(args) => report::run(&args),
         Command::Hold(args) => hold::run(args),

@@ -47,7 +47,8 @@ pub fn run(Args { names, all, host, reason, ledger }: Args) -> Result<(), Failur
             ));
         }
     }
-    if let (Command::HostGone { host, .. }, Ok((_, controller))) = (&command, desk.controller())
+    let controller = desk.enforcer().and_then(|it| it.picture.controller.as_ref());
+    if let (Command::HostGone { host, .. }, Some(controller)) = (&command, controller)
         && !controller.runs.values().any(|run| run.host == host.trim())
     {
         tell(format!("{} knows of no fixer on {host}; check the name.", controller.name));

@@ -10,11 +10,9 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::Failure;
+use super::source::{settings, start_failure};
 use crate::clock::Clock;
-use crate::config::Config;
-use crate::controller::{self, StartError};
-use crate::github::SetupError;
-use crate::home::Home;
+use crate::controller::{self};
 use crate::ledger::stamp_text;
 
 #[derive(clap::Args)]
@@ -28,17 +26,13 @@ pub struct Args {
 }
 
 pub fn run(Args { repos, ledger }: Args) -> Result<(), Failure> {
-    let home = Home::find()?;
-    let config = Config::load(&home).map_err(Failure::usage)?;
+    let (home, config) = settings()?;
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGTERM, SIGINT] {
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
     let running = controller::start(&config, &home, &repos, ledger.as_deref(), log);
-    let running = running.map_err(|error| match error {
-        StartError::GitHub(SetupError::Usage(_)) => Failure::usage(error),
-        _ => error.into(),
-    })?;
+    let running = running.map_err(start_failure)?;
     while !stop.load(Ordering::SeqCst) {
         if running.has_ended() {
             return Err(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::Failure;
 use crate::clock::Clock;
 use crate::config::Config;
+use crate::controller::StartError;
 use crate::github::SetupError;
 use crate::home::Home;
 use crate::session::{Session, Source};
@@ -48,5 +49,12 @@ pub fn setup_failure(error: SetupError) -> Failure {
     match error {
         SetupError::Usage(message) => Failure::Usage(message),
         SetupError::Failed(_) => error.into(),
+    }
+}
+
+pub fn start_failure(error: StartError) -> Failure {
+    match error {
+        StartError::GitHub(error) => setup_failure(error),
+        _ => error.into(),
     }
 }

@@ -4,12 +4,13 @@ use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use super::Failure;
-use super::source::{SourceArgs, settings, setup_failure};
+use super::source::{SourceArgs, settings, setup_failure, start_failure};
 use crate::config::Config;
 use crate::console::{self, Look};
-use crate::controller::{self, StartError};
+use crate::controller;
 use crate::home::Home;
 use crate::session::{Session, Source, Watcher};
+use crate::sim::demo::{Demo, Stage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,15 +51,26 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     // What it would log reaches the console in its pictures.
     let running =
         controller::start(&config, &home, &source.repos, source.ledger.as_deref(), |_| {})
-            .map_err(|error| match error {
-                StartError::GitHub(error) => setup_failure(error),
-                error => error.into(),
-            })?;
+            .map_err(start_failure)?;
     let config = Config { repos: Vec::new(), ..config };
     let session = source
         .session(Source::OwnController, config, home.clone())?
         .with_forge(running.forge.clone());
     show(session, &args.screen, settings, &home)
+}
+
+/// Of the user's configuration it takes the looks and the keys, and nothing that reaches outside.
+pub fn demo(args: &ScreenArgs) -> Result<(), Failure> {
+    let (home, config) = settings()?;
+    need_terminal()?;
+    let folder = tempfile::Builder::new().prefix("redwatch-demo-").tempdir()?;
+    let scratch = Home::at(folder.path());
+    let demo = Demo::start(&scratch)?;
+    let Stage { clock, forge, stores, config: story } = demo.stage.clone();
+    let session =
+        Session::new(Source::Demo, Config { lane: config.lane, ..story }, scratch, stores, clock)
+            .with_forge(forge);
+    show(session, args, console::Settings { commands: Vec::new(), ..config.console }, &home)
 }
 
 fn need_terminal() -> Result<(), Failure> {

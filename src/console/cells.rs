@@ -3,13 +3,15 @@
 
 use chrono::TimeDelta;
 use itertools::Itertools;
+use itertools::MinMaxResult::MinMax;
 
 use super::pane::Id;
-use crate::engine::{Ci, PrKey, Subject, Time};
+use crate::engine::{Ci, PrKey, Repo, Subject, Time};
 use crate::ledger::{Kind, Order, Row};
 use crate::picture::{RunPhase, Severity};
 use crate::snapshot::{
-    Cluster, Enforcement, Escalation, EscalationState, Incident, Park, Run, Snapshot, Status, Tone,
+    Cluster, Enforcement, Escalation, EscalationState, Incident, Need, Park, Run, Snapshot, Status,
+    Tone,
 };
 use crate::text::span;
 
@@ -69,14 +71,16 @@ impl Cell {
     }
 }
 
-/// The latest values as bars that rise from zero.
+/// The latest values as bars, from the least to the greatest. They stop short of the row above.
 pub fn sparkline(values: &[u32], width: usize) -> String {
-    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    const BARS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
     let values = &values[values.len().saturating_sub(width)..];
-    let top = values.iter().copied().max().filter(|_| values.len() > 1);
+    let MinMax(least, most) = values.iter().map(|&value| value as usize).minmax() else {
+        return String::new();
+    };
     let bar =
-        |value: u32, top: u32| BARS[(u64::from(value) * 7).div_ceil(top.max(1).into()) as usize];
-    top.map(|top| values.iter().map(|&value| bar(value, top)).collect()).unwrap_or_default()
+        |value: usize| BARS[((value - least) * (BARS.len() - 1)).div_ceil((most - least).max(1))];
+    values.iter().map(|&value| bar(value as usize)).collect()
 }
 
 /// One cell for each of the pane's columns; none if the snapshot has no such row.
@@ -135,11 +139,11 @@ impl Rows<'_> {
             Cell::size(incident.members.len()),
             Cell { strong: status.tone != Tone::Quiet, ..Cell::plain(&incident.headline) },
             match incident.repos()[..] {
-                [repo] => Cell::plain(snapshot.short(repo)),
+                [repo] => self.repo(repo),
                 ref repos => Cell::new(Tone::Bad, format!("outage: {} repos", repos.len())),
             },
             Cell::quiet(&incident.check),
-            if status.who.is_empty() {
+            if status.who.is_empty() && incident.need != Need::Nobody {
                 Cell::quiet("nobody")
             } else {
                 Cell::new(status.tone, &status.who)
@@ -149,6 +153,11 @@ impl Rows<'_> {
         ]
     }
 
+    /// With one repo on show, the header names it.
+    fn repo(&self, repo: &Repo) -> Cell {
+        Cell::plain(if self.snapshot.repos.len() > 1 { self.snapshot.short(repo) } else { "" })
+    }
+
     fn cluster(&self, cluster: &Cluster) -> Vec<Cell> {
         vec![
             Cell::size(cluster.members.len()),
@@ -156,7 +165,7 @@ impl Rows<'_> {
                 if cluster.id.signature.is_some() { Tone::Plain } else { Tone::Quiet },
                 &cluster.headline,
             ),
-            Cell::plain(self.snapshot.short(&cluster.id.repo)),
+            self.repo(&cluster.id.repo),
             Cell::quiet(&cluster.id.check),
             Cell::new(cluster.tone(), &cluster.standing),
         ]

@@ -76,7 +76,7 @@ pub enum Width {
     UpTo(u16),
     /// The same, and set flush right.
     Number,
-    /// What the others leave, which should be at least this much.
+    /// What the others leave, which should be at least this many percent.
     Rest(u16),
 }
 
@@ -104,6 +104,11 @@ impl Pane {
         }
     }
 
+    /// Its columns explain themselves, so it has headings only where there is room to spare.
+    pub fn is_timer(self) -> bool {
+        matches!(self, Self::Leases | Self::Parks | Self::Escalations)
+    }
+
     /// The action that leads straight to it.
     pub fn action(self) -> Option<Action> {
         match self {
@@ -124,16 +129,16 @@ impl Pane {
         use Width::*;
         match self {
             Self::Causes => columns! {
-                "state" UpTo(16), 0; "PRs" Number, 0; "error" Rest(30), 0; "repo" UpTo(20), 1;
+                "state" UpTo(16), 0; "PRs" Number, 0; "error" Rest(40), 0; "repo" UpTo(20), 1;
                 "check" UpTo(26), 5; "who" UpTo(22), 2; "left" UpTo(14), 3; "trend" UpTo(12), 4;
             },
             Self::Clusters => columns! {
-                "PRs" Number, 0; "error" Rest(22), 0; "repo" UpTo(16), 2; "check" UpTo(22), 3;
+                "PRs" Number, 0; "error" Rest(50), 0; "repo" UpTo(16), 2; "check" UpTo(22), 3;
                 "cause" UpTo(20), 1;
             },
             Self::Members | Self::Prs => columns! {
-                "PR" UpTo(28), 0; "CI" UpTo(9), 3; "title" Rest(18), 0; "author" UpTo(14), 5;
-                "age" Number, 4; "state" UpTo(16), 1; "why" UpTo(56), 6;
+                "PR" UpTo(28), 0; "CI" UpTo(9), 2; "title" Rest(35), 0; "author" UpTo(14), 6;
+                "age" Number, 3; "state" UpTo(16), 1; "why" UpTo(50), 5;
             },
             Self::Leases => columns! {
                 "lease" UpTo(8), 0; "for" UpTo(28), 0; "state" UpTo(16), 0; "left" UpTo(20), 1;
@@ -141,7 +146,7 @@ impl Pane {
             },
             Self::Parks => columns! { "for" UpTo(28), 0; "left" UpTo(22), 0; "error" Rest(0), 0; },
             Self::Escalations => columns! {
-                "state" UpTo(18), 0; "for" UpTo(28), 0; "call" Rest(10), 0; "age" Number, 1;
+                "state" UpTo(18), 0; "for" UpTo(28), 0; "call" Rest(25), 0; "age" Number, 1;
             },
             Self::Plan => columns! {
                 "action" UpTo(12), 0; "on" UpTo(30), 0; "detail" Rest(10), 0; "not done" UpTo(14), 1;
@@ -152,7 +157,7 @@ impl Pane {
             },
             Self::Ledger => columns! {
                 "line" Number, 2; "time" UpTo(12), 0; "type" UpTo(8), 0; "by" UpTo(14), 1;
-                "row" Rest(20), 0;
+                "row" Rest(50), 0;
             },
             Self::Problems => columns! { "kind" UpTo(10), 0; "problem" Rest(10), 0; },
             Self::Detail => &[],

@@ -168,10 +168,14 @@ fn unread(snapshot: &Snapshot, groups: &[engine::Cluster]) -> Vec<Cluster> {
     left.into_group_map().into_iter().map(cluster).collect()
 }
 
-/// The first line of a failure's text that says something.
+/// The lines of a failure's text that say something.
+pub(super) fn telling_lines(text: &str) -> impl Iterator<Item = &str> {
+    let lines = text.lines().map(str::trim);
+    lines.filter(|line| !line.is_empty() && !line.starts_with("Process completed with exit code"))
+}
+
 pub(super) fn headline(text: &str) -> &str {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    lines.find(|line| !line.starts_with("Process completed with exit code")).unwrap_or_default()
+    telling_lines(text).next().unwrap_or_default()
 }
 
 /// What a red check said, or why nothing is known.

@@ -46,7 +46,7 @@ impl Enforcement {
         Some(Self::expected(enforcer, targets, now))
     }
 
-    fn expected(enforcer: Option<&Enforcer>, targets: &[Target], now: Time) -> Self {
+    pub fn expected(enforcer: Option<&Enforcer>, targets: &[Target], now: Time) -> Self {
         let Some(enforcer) = enforcer else { return Self::NoController };
         match enforcer.silence(now) {
             Some(silence) => Self::Silent(silence),
@@ -96,7 +96,9 @@ impl Enforcement {
 impl fmt::Display for Enforcement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::NoController => write!(f, "nothing enforces it: no controller is known"),
+            Self::NoController => {
+                write!(f, "nothing enforces it: no controller is known to read this ledger")
+            }
             Self::Silent(time) => {
                 write!(f, "nothing enforces it: the controller has been silent for {}", span(time))
             }
@@ -124,7 +126,7 @@ impl Enforcer {
     }
 
     pub fn has_stopped(&self) -> bool {
-        self.picture.controller.as_ref().is_some_and(|_| false)
+        self.picture.controller.as_ref().is_some_and(|report| report.stopped)
     }
 
     /// How long it has been quiet, once that is too long.

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::clusters::{gist, headline};
+use super::clusters::{gist, headline, telling_lines};
 use super::status::when;
 use super::{
     Cluster, Enforcement, Escalation, EscalationState, Incident, Run, Snapshot, Status, Tone,
@@ -319,12 +319,7 @@ impl Snapshot {
     fn evidence_notes(&self, prs: &[PrKey], check: &str, example: &str) -> Vec<Note> {
         let found = self.failure(prs, Some(check)).and_then(|(pr, it)| Some((pr, evidence(it)?)));
         let Some((pr, (source, Evidence { lines, .. }))) = found else {
-            return Note::block(
-                "Error",
-                Tone::Bad,
-                example.lines().filter(|it| !it.trim().is_empty()).take(8),
-            )
-            .collect();
+            return Note::block("Error", Tone::Bad, telling_lines(example).take(8)).collect();
         };
         let masked = lines.iter().filter(|line| line.masked != line.text).map(|line| &line.masked);
         let source = match source {

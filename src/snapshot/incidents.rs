@@ -125,9 +125,12 @@ impl Incident {
 
     fn of_cause(snapshot: &Snapshot, cause: &Cause, called: &HashSet<&Subject>) -> Self {
         let is_open = |pr: &&PrKey| snapshot.pr(pr).is_none_or(|pr| pr.state == PrState::Open);
-        let members = cause.members.iter().map(|it| &it.pr).filter(is_open);
+        let reason = snapshot.decision.reasons.causes.get(&cause.key);
+        // A cause that is only remembered blocks nobody.
+        let members = cause.members.iter().filter(|_| reason != Some(&CauseReason::Dormant));
+        let members = members.map(|it| &it.pr).filter(is_open);
         let members = members.cloned().sorted_by_key(|pr| pr.number).collect();
-        let need = match snapshot.decision.reasons.causes.get(&cause.key) {
+        let need = match reason {
             Some(CauseReason::Dormant | CauseReason::NotShared) => Need::Nobody,
             _ if snapshot.owner(cause).is_some() => Need::Handled,
             _ if called.contains(&Subject::from(cause.key.clone())) => Need::Called,

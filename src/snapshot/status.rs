@@ -67,7 +67,7 @@ impl Status {
 
 /// `in 54m, at 22:30`.
 pub(super) fn when(time: Time, now: Time) -> String {
-    if time < now {
+    if time <= now {
         return format!("{} ago, at {}", span(now - time), time_of_day(time));
     }
     format!("in {}, at {}", span(time - now), time_of_day(time))
@@ -107,6 +107,7 @@ impl Snapshot {
                 let next =
                     format!("the members run again, and it ends when they pass{}", parks(until));
                 Status::new(Tone::Good, "verifying", why, next)
+                    .by(fix.as_ref().map_or("the base".into(), |fix| self.name(fix)))
             }
             Some(CauseReason::Withheld { until, .. }) => {
                 let next = format!("a person updates or re-runs the members{}", parks(until));
@@ -175,7 +176,7 @@ impl Snapshot {
     }
 
     fn dispatched(&self, lease_id: LeaseId) -> Status {
-        let why = "it is due a fixer";
+        let why = "nobody is working on it, and nothing holds a fixer back";
         match self.sight.origin {
             Origin::Watching => {
                 let next = "nothing: no controller is running (`redwatch run` is one)";

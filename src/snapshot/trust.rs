@@ -13,7 +13,10 @@ impl Snapshot {
         let loading =
             self.picture().polling.progress.is_some_and(|it| it.stage == Stage::PullRequests);
         let (tone, word) = match self.sight.origin {
-            Origin::Demo => return (Tone::Held, "DEMO, simulated".into()),
+            // Its seconds pass too fast to read.
+            Origin::Demo => {
+                return (Tone::Held, format!("DEMO, simulated, {}m old", age.num_minutes()));
+            }
             Origin::Watching if loading && age.num_seconds() > 0 => (Tone::Warn, "cached"),
             _ if self.is_stale(now) => (Tone::Bad, "STALE"),
             _ if self.has_errors() => (Tone::Warn, "partial"),

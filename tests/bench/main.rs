@@ -3,6 +3,7 @@
 mod collect;
 mod controller;
 mod engine;
+mod console;
 mod evidence;
 mod github;
 mod ledger;
@@ -13,6 +14,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("collect", collect::run),
     ("controller", controller::run),
     ("engine", engine::run),
+    ("keys", console::keys),
+    ("start", console::start),
+    ("day", console::day),
     ("evidence", evidence::run),
     ("github", github::run),
     ("ledger", ledger::run),

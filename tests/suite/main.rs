@@ -1,6 +1,8 @@
 //! All tests, in one binary so that they link once.
 
+mod cli;
 mod collect;
+mod console;
 mod controller;
 mod engine;
 mod evidence;

@@ -111,7 +111,7 @@ pub fn draw(canvas: &mut Canvas, screen: Rect, dialog: &Dialog, app: &App) {
         ..screen.centered_horizontally(Constraint::Length(width))
     };
     canvas.buffer.set_style(rows(screen, 1, u16::MAX), theme.fg(Role::Dim));
-    canvas.clear(area);
+    canvas.clear(area.outer(Margin::new(1, 0)).intersection(screen));
     let title = [Span::styled(
         format!(" {} ", dialog.action.entry().hint.to_uppercase()),
         theme.badge(Tone::Held),

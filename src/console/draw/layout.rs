@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::canvas::{Edge, columns, rows};
 use crate::console::pane::{Pane, View};
 
-/// From these widths on, Detail stands beside the lists, and then the timers stand under it.
+/// From these widths on, Detail stands beside the lists, and then the leases stand under it.
 const WIDE: u16 = 110;
 const VERY_WIDE: u16 = 170;
 /// From this height on there are rows to spare for boxes and headings.
@@ -29,55 +29,42 @@ pub fn plan(
     let edge = if area.height >= TALL { Edge::Box } else { Edge::Rule };
     let lead = view.panes()[0];
     let is_open = |&pane: &Pane| pane == focused || pane == lead || lines(pane, area.width) > 0;
-    let (open, folded): (Vec<_>, Vec<_>) = view.panes().iter().partition(|pane| is_open(pane));
+    let (mut open, folded): (Vec<_>, Vec<_>) = view.panes().iter().partition(|pane| is_open(pane));
+    if view == View::Board {
+        // Detail comes next to the causes, since it tells who has the first of them and what is next.
+        open.sort_by_key(|&pane| (pane != lead, pane != Pane::Detail));
+    }
     if zoomed || area.height < 2 * open.len() as u16 {
         return Plan { edge, panes: vec![(focused, area)], folded: (Vec::new(), Rect::ZERO) };
     }
     let body = rows(area, 0, area.height - u16::from(!folded.is_empty()));
     let stack = Stack { edge, focused, lines: &lines };
-    let (mut lists, detail): (Vec<_>, Vec<_>) =
-        open.iter().partition(|&&pane| pane != Pane::Detail);
-    let panes = if area.width < WIDE
-        || view != View::Board && area.width < VERY_WIDE
-        || lists.len() + detail.len() < 3 && view == View::Board
-    {
-        // Detail goes under the causes, since it tells who has the first of them and what is next.
-        lists.splice(if view == View::Board { 1..1 } else { lists.len()..lists.len() }, detail);
-        stack.fill(body, &lists)
-    } else {
-        let top = if view == View::Board {
-            stack.wish(lead, body.width).min(body.height * 2 / 5)
-        } else {
-            0
-        };
-        let above = lists
-            .extract_if(.., |&mut pane| pane == lead && top > 0)
-            .map(|pane| (pane, rows(body, 0, top)))
-            .collect::<Vec<_>>();
-        let is_timer = |pane: &mut Pane| {
-            area.width >= VERY_WIDE
-                && matches!(pane, Pane::Leases | Pane::Parks | Pane::Escalations)
-        };
-        let has_others = lists.iter().any(|&pane| !is_timer(&mut { pane }));
-        let right: Vec<_> = detail
-            .into_iter()
-            .chain(lists.extract_if(.., |pane| has_others && is_timer(pane)))
-            .collect();
-        let rest = rows(body, top, u16::MAX);
-        let split = if right.is_empty() {
-            rest.width
-        } else {
-            (u32::from(rest.width) * if view == View::Board { 55 } else { 66 } / 100) as u16
-        };
-        let gap = u16::from(edge == Edge::Rule);
-        [
-            above,
-            stack.fill(columns(rest, 0, split), &lists),
-            stack.fill(columns(rest, split + gap, u16::MAX), &right),
-        ]
-        .concat()
+    let panes = match view {
+        View::Board => board(&stack, body, &open),
+        _ if area.width < VERY_WIDE => stack.fill(body, &open),
+        _ => stack.side_by_side(body, 66, &open, |pane| pane == Pane::Detail),
     };
     Plan { edge, panes, folded: (folded, rows(area, body.height, 1)) }
+}
+
+/// The causes across the top, and under them the rest in one column or two.
+fn board(stack: &Stack, area: Rect, open: &[Pane]) -> Vec<(Pane, Rect)> {
+    let is_right = |pane: Pane| {
+        pane == Pane::Detail || pane.is_timer() && (pane != Pane::Leases || area.width >= VERY_WIDE)
+    };
+    let rest = &open[1..];
+    if area.width < WIDE
+        || rest.iter().all(|&pane| is_right(pane))
+        || !rest.iter().any(|&pane| is_right(pane))
+    {
+        return stack.fill(area, open);
+    }
+    let top = stack.wish(Pane::Causes, area.width).min(area.height / 5 * 2);
+    [
+        vec![(Pane::Causes, rows(area, 0, top))],
+        stack.side_by_side(rows(area, top, u16::MAX), 54, rest, is_right),
+    ]
+    .concat()
 }
 
 struct Stack<'a> {
@@ -90,8 +77,31 @@ impl Stack<'_> {
     /// The height at which a pane shows all that it has.
     fn wish(&self, pane: Pane, width: u16) -> u16 {
         let lines = (self.lines)(pane, width);
-        let heading = u16::from(self.edge == Edge::Box && pane != Pane::Detail && lines > 0);
+        let heading = u16::from(
+            self.edge == Edge::Box && pane != Pane::Detail && !pane.is_timer() && lines > 0,
+        );
         lines.clamp(1, 1000) as u16 + heading + self.edge.height()
+    }
+
+    fn side_by_side(
+        &self,
+        area: Rect,
+        left_percent: u32,
+        panes: &[Pane],
+        is_right: impl Fn(Pane) -> bool,
+    ) -> Vec<(Pane, Rect)> {
+        let (right, left): (Vec<_>, Vec<_>) = panes.iter().partition(|&&pane| is_right(pane));
+        let split = if right.is_empty() {
+            area.width
+        } else {
+            (u32::from(area.width) * left_percent / 100) as u16
+        };
+        let gap = u16::from(self.edge == Edge::Rule);
+        [
+            self.fill(columns(area, 0, split), &left),
+            self.fill(columns(area, split + gap, u16::MAX), &right),
+        ]
+        .concat()
     }
 
     /// Deals out rows one at a time, each to the pane that has the fewest for its weight.

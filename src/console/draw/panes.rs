@@ -37,7 +37,8 @@ pub fn draw(canvas: &mut Canvas, area: Rect, app: &mut App) -> Vec<Placed> {
 
 fn list(canvas: &mut Canvas, area: Rect, edge: Edge, pane: Pane, app: &mut App) -> Placed {
     let (inside, total) = (edge.inside(area), app.rows(pane).len());
-    let heading = usize::from(inside.height) > total || inside.height >= 6;
+    let heading = usize::from(inside.height) > total
+        || inside.height >= 6 && (app.zoomed || !pane.is_timer());
     let height = usize::from(inside.height).saturating_sub(heading.into());
     let first = app.cursors.entry(pane).or_default().scroll(total, height);
     let sort = app.sort(pane);
@@ -107,7 +108,7 @@ fn subtitle(pane: Pane, app: &App) -> String {
         }
         _ => shown.to_string(),
     };
-    format!(" {text}{}", if app.zoomed { ", zoomed" } else { "" })
+    format!(" ({text}){}", if app.zoomed { " zoomed" } else { "" })
 }
 
 fn emptiness(pane: Pane, app: &App) -> (Tone, String) {

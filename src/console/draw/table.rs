@@ -79,7 +79,6 @@ fn put(canvas: &mut Canvas, area: Rect, column: &Column, text: Span) {
 
 /// The columns that fit: the index, offset and width of each.
 fn fit(all: &[Column], table: &[Vec<Cell>], heading: bool, room: u16) -> Vec<(usize, u16, u16)> {
-    let gap = if room < 100 { 1 } else { 2 };
     let cell_width = |cell: &Cell| width(&cell.text) + cell.gauge.map_or(0, |_| GAUGE + 1);
     let natural = |column: usize| {
         let widest = table
@@ -91,26 +90,28 @@ fn fit(all: &[Column], table: &[Vec<Cell>], heading: bool, room: u16) -> Vec<(us
         Some(widest.max(if heading { width(all[column].title) } else { 0 }))
     };
     let least = |column: usize, natural: u16| match all[column].width {
-        Width::UpTo(most) | Width::Rest(most) => natural.min(most),
+        Width::UpTo(most) => natural.min(most),
+        Width::Rest(percent) => natural.min((u32::from(room) * u32::from(percent) / 100) as u16),
         Width::Number => natural,
     };
     let mut kept: Vec<_> = (0..all.len())
         .filter_map(|column| natural(column).map(|natural| (column, natural)))
         .collect();
-    let taken = |kept: &[(usize, u16)]| {
+    let taken = |kept: &[(usize, u16)], gap: u16| {
         kept.iter()
             .map(|&(column, natural)| least(column, natural) + gap)
             .sum::<u16>()
             .saturating_sub(gap)
     };
-    while taken(&kept) > room {
+    while taken(&kept, 1) > room {
         let spares = kept.iter().enumerate().filter(|(_, (column, _))| all[*column].spare > 0);
         let Some((sparest, _)) = spares.max_by_key(|(_, (column, _))| all[*column].spare) else {
             break;
         };
         kept.remove(sparest);
     }
-    let (left_over, mut from) = (room.saturating_sub(taken(&kept)), 0);
+    let gap = if taken(&kept, 2) <= room { 2 } else { 1 };
+    let (left_over, mut from) = (room.saturating_sub(taken(&kept, gap)), 0);
     let place = |(column, natural): (usize, u16)| {
         let stretch = if matches!(all[column].width, Width::Rest(_)) { left_over } else { 0 };
         let width = least(column, natural) + stretch;

@@ -53,19 +53,18 @@ fn a_hold_prints_the_id_that_releases_it() {
 fn a_hold_says_whether_anything_enforces_it() {
     let sandbox = Sandbox::default();
     let said = |args: &[&str]| sandbox.run(&[&["hold", "--reason", "x"], args].concat()).stderr;
-    assert!(said(&["--all"]).contains("Nothing enforces it: no controller is running"));
+    assert!(said(&["--all"]).contains("nothing enforces it: no controller is known"));
 
     publish(&sandbox, Utc::now() - TimeDelta::hours(1));
     assert!(
-        said(&["--all"])
-            .contains("Nothing enforces it: the controller ci-1 has been silent for 1h")
+        said(&["--all"]).contains("nothing enforces it: the controller has been silent for 1h")
     );
 
     publish(&sandbox, Utc::now() + TimeDelta::hours(1));
     assert!(said(&["api", "--drain"]).contains("The controller ci-1 is running"));
-    assert!(said(&["acme/apj"]).contains("Nothing enforces it in acme/apj"));
-    assert!(said(&["api", "--ledger", "other.md"]).contains("Nothing enforces it"));
-    assert_eq!(sandbox.ok(&["ledger"]).matches("seen by ci-1").count(), 1);
+    assert!(said(&["api", "acme/apj"]).contains("On acme/apj, nothing enforces it"));
+    assert!(said(&["api", "--ledger", "other.md"]).contains("nothing enforces it"));
+    assert_eq!(sandbox.ok(&["ledger"]).matches("not yet seen by the controller").count(), 4);
 }
 
 #[test]

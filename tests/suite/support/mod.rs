@@ -7,3 +7,4 @@ pub mod postgres;
 mod processes;
 pub mod sandbox;
 pub mod watch;
+pub mod terminal;

@@ -1,0 +1,10 @@
+mod acting;
+mod binary;
+mod keys;
+mod looks;
+mod moving;
+mod rig;
+mod screens;
+mod screenshots;
+mod sturdy;
+mod team;

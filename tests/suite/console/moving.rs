@@ -1,0 +1,163 @@
+//! Everything that only looks: filters, sorting, the mouse, views, logs, history and links.
+
+use crossterm::event::MouseButton::Left;
+use crossterm::event::MouseEventKind::{Down, ScrollDown};
+use redwatch::engine::{FactsReader, decide};
+use serde_json::json;
+
+use super::acting::WEB;
+use super::rig::{Rig, sample_facts};
+
+#[test]
+fn causes_are_ranked_by_need_of_a_person_before_size() {
+    let rig = Rig::sample();
+    let sizes: Vec<_> = rig.snapshot.incidents.values().map(|it| it.members.len()).collect();
+    assert_eq!(sizes, [3, 5]);
+}
+
+#[test]
+fn the_members_and_the_detail_follow_the_selection() {
+    let mut rig = Rig::sample();
+    rig.sees("3 of web:9e779f").sees("2 attempts did not fix it");
+    rig.press("j").sees("5 of api:664bd5").sees("its result is due in 53m");
+    rig.press("3")
+        .sees("its cause api:664bd5 is in hand")
+        .sees("it runs again when the cause is fixed");
+}
+
+#[test]
+fn timers_count_down_with_no_new_data_and_the_age_of_the_data_counts_up() {
+    Rig::sample()
+        .sees("9h 11m")
+        .sees("4s old")
+        .wait(5)
+        .sees("9h 6m")
+        .sees("5m old")
+        .wait(15)
+        .sees("STALE, 20m old");
+}
+
+#[test]
+fn a_filter_narrows_every_pane_and_finds_a_cause_by_its_member() {
+    let mut rig = Rig::sample();
+    rig.press("/TABLER\n").lacks("Chromium").sees("api#3308");
+    rig.press("\x1b").sees("Chromium");
+    rig.press("/acme/web#874\n").sees("Chromium").lacks("web#871").lacks("tabler");
+    rig.press("/zzz").sees("Nothing matches");
+}
+
+#[test]
+fn columns_sort_by_key_or_by_a_click_on_their_heading() {
+    let mut rig = Rig::sample();
+    assert!(rig.press("ss").sees("↓ PRs").selected().contains("failed to select"));
+    assert!(rig.press("i").sees("↑ PRs").selected().contains("Chromium"));
+    assert!(rig.mouse(Down(Left), "repo").sees("↑ repo").selected().contains("failed to select"));
+}
+
+#[test]
+fn the_mouse_selects_and_scrolls() {
+    let mut rig = Rig::sample();
+    assert!(rig.mouse(Down(Left), "web#874").selected().contains("web#874"));
+    assert!(rig.mouse(ScrollDown, "web#871").selected().contains("web#880"));
+}
+
+#[test]
+fn empty_panes_give_up_their_room_and_say_why_when_asked() {
+    let mut facts = sample_facts();
+    (facts["state"], facts["prs"]) = (json!({}), json!([]));
+    let mut rig = Rig::following(&facts, "");
+    rig.sees("All clear").sees("4 Leases: none").press("4").sees("No fixer is running");
+}
+
+#[test]
+fn unknown_is_never_all_clear() {
+    let mut facts = sample_facts();
+    (facts["state"], facts["prs"], facts["unread_repos"]) =
+        (json!({}), json!([]), json!(["acme/api"]));
+    Rig::following(&facts, "").lacks("All clear").sees("not all could be");
+}
+
+#[test]
+fn a_half_written_or_broken_facts_file_keeps_the_last_picture() {
+    let mut rig = Rig::sample();
+    rig.sandbox.write("facts.json", r#"{"tick": 500, "observed_at"#);
+    rig.glance().sees("Chromium").sees("1 warning");
+    rig.sandbox.write("facts.json", r#"{"tick": 500, "observed_at": "yesterday"}"#);
+    rig.glance().sees("Chromium").sees("partial").press("!").sees("observed_at");
+}
+
+#[test]
+fn a_ledger_that_goes_missing_is_said_so_and_its_rows_stay_in_force() {
+    let mut rig = Rig::sample();
+    rig.press("Hx\n");
+    std::fs::remove_file(rig.sandbox.home().join("ledger.md")).unwrap();
+    rig.glance().sees("ledger").sees("partial").sees("HOLD on acme/web");
+}
+
+#[test]
+fn history_steps_back_and_forth_and_nothing_can_be_written_in_the_past() {
+    let mut rig = Rig::sample();
+    rig.wait(1)
+        .rewrite(|facts| (facts["prs"], facts["state"]) = (json!([]), json!({})))
+        .wait(1)
+        .lacks("Chromium");
+    rig.press("[")
+        .sees("HISTORY")
+        .lacks("Chromium")
+        .press("[")
+        .sees("Chromium")
+        .press("[")
+        .sees("no further");
+    assert!(rig.press("H").sees("this is the past").new_rows().is_empty());
+    rig.press("]]").lacks("HISTORY").lacks("Chromium");
+}
+
+#[test]
+fn an_exported_tick_replays_to_the_same_decision() {
+    let mut rig = Rig::demo(20);
+    rig.press("Hx\n").press("x").sees("saved");
+    let file = std::fs::read_dir(rig.sandbox.home().join("exports"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
+    let facts = FactsReader::new(std::fs::File::open(file).unwrap()).read_last().unwrap();
+    assert!(!facts.fixer_hold.is_empty());
+    assert_eq!(decide(&facts), rig.snapshot.decision);
+}
+
+#[test]
+fn the_log_opens_at_the_error_and_can_be_searched() {
+    let mut rig = Rig::demo(0).at(100, 14);
+    let error = rig.snapshot.incidents[0].headline.chars().take(40).collect::<String>();
+    assert!(rig.press("\n").selected().contains(&error));
+    rig.press("g").sees("line 1 of").press("/exit code\n").sees("→").sees("exit code");
+    rig.press("/no such words\nn").sees("no match").press("q").sees("[Causes]");
+    assert!(rig.sent.is_empty());
+}
+
+#[test]
+fn open_and_copy_use_the_address_that_the_forge_gave() {
+    let mut rig = Rig::demo(0);
+    let member = rig.snapshot.incidents[0].members[0].clone();
+    let url = rig.snapshot.context(&member).unwrap().url.clone();
+    assert_eq!(rig.press("3oy").sent, [format!("open {url}"), format!("copy {url}")]);
+    assert_eq!(Rig::sample().press("y").sent, [format!("copy {WEB}")]);
+}
+
+#[test]
+fn each_new_cause_or_escalation_is_told_of_once() {
+    let mut rig = Rig::demo(0);
+    for _ in 0..60 {
+        rig.wait(1);
+    }
+    let told = rig.sent.clone();
+    assert!(told.iter().any(|it| it.starts_with("notify new cause")), "{told:?}");
+    assert!(told.iter().any(|it| it.starts_with("notify escalation")), "{told:?}");
+    assert_eq!(
+        told.iter().collect::<std::collections::BTreeSet<_>>().len(),
+        told.len(),
+        "{told:?}"
+    );
+}
