@@ -1,8 +1,10 @@
 //! The console's state, and what becomes of it when something happens. It does no I/O.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crossterm::event::Event as Input;
 use foldhash::HashMap;
 use ratatui::layout::Rect;
 
@@ -11,7 +13,7 @@ use super::board::{Board, Lens};
 use super::choices::Offer;
 use super::cursor::Cursor;
 use super::dialog::{Deed, Dialog, Stage};
-use super::keys::Keymap;
+use super::keys::{Key, Keymap};
 use super::pane::{Id, Pane, View};
 use super::reader::{Reader, Source};
 use super::selection::Selection;
@@ -24,7 +26,7 @@ use crate::snapshot::{Snapshot, Tone};
 const TOAST_LIFE: Duration = Duration::from_secs(8);
 
 pub enum Event {
-    Input(crossterm::event::Event),
+    Input(Input),
     Board(Arc<Board>),
     /// The end of a dialog's write: what was done, or why nothing was.
     Wrote(Result<(Tone, String), String>),
@@ -96,6 +98,7 @@ pub struct App {
     /// A filter or a search, while it is being typed.
     pub(super) prompt: Option<tui_input::Input>,
     toast: Option<(Tone, String, Instant)>,
+    typed_ahead: VecDeque<Input>,
     pub(super) placed: Vec<Placed>,
     pub(super) effects: Vec<Effect>,
 }
@@ -125,6 +128,7 @@ impl App {
             overlay: None,
             prompt: None,
             toast: None,
+            typed_ahead: VecDeque::new(),
             placed: Vec::new(),
             effects: Vec::new(),
         };
@@ -134,7 +138,12 @@ impl App {
 
     pub fn handle(&mut self, event: Event) -> Vec<Effect> {
         match event {
-            Event::Input(input) => self.take_input(&input),
+            Event::Input(input)
+                if input.as_key_event().map(Key::from) == Some(Key::interrupt()) =>
+            {
+                self.effects.push(Effect::Quit)
+            }
+            Event::Input(input) => self.typed_ahead.push_back(input),
             Event::Board(board) => self.show(board),
             Event::Wrote(outcome) => self.wrote(outcome),
             Event::Past(past) => {
@@ -158,7 +167,18 @@ impl App {
             Event::Suspend => self.effects.push(Effect::Suspend),
             Event::Quit => self.effects.push(Effect::Quit),
         }
+        while let Some(input) = self.next_input() {
+            self.take_input(&input);
+        }
         std::mem::take(&mut self.effects)
+    }
+
+    /// A key that follows a change of view, filter or order is meant for the rows that result.
+    fn next_input(&mut self) -> Option<Input> {
+        let (asked, shown) = (&self.lens, &self.board.lens);
+        let is_shown =
+            (asked.view, &asked.filter, &asked.sorts) == (shown.view, &shown.filter, &shown.sorts);
+        self.typed_ahead.pop_front_if(|_| is_shown || self.prompt.is_some())
     }
 
     fn show(&mut self, board: Arc<Board>) {

@@ -8,7 +8,7 @@ use super::backstage::Job;
 use super::board::{Sort, literal};
 use super::choices::nothing_to;
 use super::dialog::{Dialog, Stage, type_into};
-use super::keys::{Action, Binding, Key, Section};
+use super::keys::{Action, Binding, Section};
 use super::launch;
 use super::pane::{Pane, View, Width};
 use super::reader::Reader;
@@ -21,9 +21,6 @@ const SIDEWAYS_STEP: usize = 20;
 impl App {
     pub(super) fn take_input(&mut self, input: &Input) {
         let key = input.as_key_event().filter(|key| !key.is_release());
-        if key.map(Key::from) == Some(Key::interrupt()) {
-            return self.effects.push(Effect::Quit);
-        }
         if key.is_some() {
             self.clear_toast();
         }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use crossterm::event::{self as input, Event as Input};
+use crossterm::event::{self as input, Event as Input, KeyCode, KeyEvent, KeyModifiers};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGSTOP, SIGTERM, SIGTSTP};
 use signal_hook::iterator::Signals;
 
@@ -95,6 +95,11 @@ struct Keyboard {
 
 impl Keyboard {
     fn listen(&self, sender: &Sender<Event>) -> Option<()> {
+        // An answer about the background that comes too late reads as keys, from Alt-] to Ctrl-G or Alt-\.
+        let mut in_answer = false;
+        let is = |key: KeyEvent, modifiers, character| {
+            key.modifiers == modifiers && key.code == KeyCode::Char(character)
+        };
         loop {
             drop(self.returned.wait_while(self.lent.lock().ok()?, |lent| *lent).ok()?);
             let _reading = self.reading.lock().ok()?;
@@ -102,8 +107,12 @@ impl Keyboard {
                 .and_then(|ready| ready.then(input::read).transpose())
             {
                 Ok(Some(Input::Mouse(mouse))) if mouse.kind.is_moved() => {}
+                Ok(Some(Input::Key(key))) if in_answer || is(key, KeyModifiers::ALT, ']') => {
+                    in_answer =
+                        !is(key, KeyModifiers::CONTROL, 'g') && !is(key, KeyModifiers::ALT, '\\');
+                }
                 Ok(Some(input)) => sender.send(Event::Input(input)).ok()?,
-                Ok(None) => {}
+                Ok(None) => in_answer = false,
                 Err(_) => return sender.send(Event::Quit).ok(),
             }
         }

@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 
 use super::{Follower, Session, Source};
 use crate::collect::Collector;
-use crate::engine::{Facts, Repo, Time};
+use crate::engine::{Cause, Facts, Repo, Time, decide};
 use crate::fleet::{Fleet, Forge};
 use crate::github::{GitHub, Setup, SetupError, Target, Targets};
 use crate::picture::{Picture, Problem};
@@ -186,6 +186,21 @@ impl Poller {
             facts.state.causes.retain(|cause| is_watched(&cause.repo));
             facts.state.leases.retain(|lease| is_watched(lease.subject.repo()));
         }
+        keep_last_known_causes(&mut picture.facts);
         picture
     }
+}
+
+/// The engine forms no cause in a repo that is not fully read, and leaves those that it has as they
+/// are. A watcher has none, so it supplies those that the last reading would make.
+fn keep_last_known_causes(facts: &mut Facts) {
+    if facts.unread_repos.is_empty() {
+        return;
+    }
+    let formed = decide(&Facts { unread_repos: Vec::new(), ..facts.clone() }).next_state.causes;
+    let known: BTreeSet<_> = facts.state.causes.iter().map(|cause| cause.key.clone()).collect();
+    let is_missing =
+        |cause: &Cause| facts.unread_repos.contains(&cause.repo) && !known.contains(&cause.key);
+    let missing: Vec<_> = formed.into_iter().filter(is_missing).collect();
+    facts.state.causes.extend(missing);
 }

@@ -60,8 +60,8 @@ impl Status {
     }
 
     fn unread() -> Self {
-        let why = "its repo has not been read in full, so it is left as it is";
-        Self::new(Tone::Warn, "unread", why, "it moves again after a complete read")
+        let why = "this is how it last stood; its repo is not fully read just now";
+        Self::new(Tone::Warn, "unconfirmed", why, "it moves again after a complete read")
     }
 }
 

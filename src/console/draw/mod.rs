@@ -46,7 +46,7 @@ impl Look {
 }
 
 fn suited_theme(profile: TermProfile) -> &'static str {
-    // A terminal that never answers delays the first frame, and one that answers late types junk.
+    // A terminal that never answers delays the first frame by this much.
     let remote = std::env::var_os("SSH_CONNECTION").is_some();
     let mut options = QueryOptions::default();
     options.timeout = Duration::from_millis(if remote { 1000 } else { 60 });

@@ -323,6 +323,17 @@ fn the_theme_follows_the_terminals_background_and_no_color_is_obeyed() {
 }
 
 #[test]
+fn keys_typed_ahead_act_on_the_filtered_rows_and_a_late_answer_of_the_terminal_is_no_key() {
+    let sandbox = sample();
+    let terminal = Terminal::open(&sandbox, &FOLLOW);
+    terminal
+        .sees("Chromium")
+        .send("\x1b]11;rgb:1C1C/1C1C/1C1C\x1b\\/tabler\rC\r")
+        .sees("CLAIM written");
+    assert!(sandbox.read("ledger.md").contains(API));
+}
+
+#[test]
 fn the_layout_follows_a_resize() {
     let sandbox = sample();
     let terminal = Terminal::open(&sandbox, &FOLLOW);
