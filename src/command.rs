@@ -8,10 +8,43 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde::{Deserialize, Serialize};
 
 use crate::text::{harmless, read_limited};
 
 const MOST_OUTPUT: u64 = 64 << 20;
+
+/// A program and its arguments.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Argv(Vec<String>);
+
+impl TryFrom<Vec<String>> for Argv {
+    type Error = &'static str;
+
+    fn try_from(words: Vec<String>) -> Result<Self, Self::Error> {
+        match words.first() {
+            Some(program) if !program.is_empty() => Ok(Self(words)),
+            _ => Err("a command is a list that starts with a program, such as [\"make\", \"fix\"]"),
+        }
+    }
+}
+
+impl Argv {
+    pub fn words(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn program(&self) -> &str {
+        &self.0[0]
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(self.program());
+        command.args(&self.0[1..]);
+        command
+    }
+}
 
 /// Runs a command to its end and returns what it printed. Past `limit` its process group is killed.
 pub fn output(mut command: Command, input: &[u8], limit: Duration) -> io::Result<String> {

@@ -2,23 +2,25 @@
 
 use std::fmt::{self, Write};
 
+use foldhash::HashMap;
 use itertools::Itertools;
 
-use crate::engine::{CauseKey, Subject, Time};
+use crate::engine::{CauseKey, Repo, Subject, Time};
 use crate::ledger::{Kind, Row};
-use crate::picture::{Deed, Problem};
+use crate::picture::{Deed, IncidentRecap, Problem, Recap};
 use crate::session::Session;
-use crate::snapshot::{EscalationState, Need, Origin, Snapshot};
+use crate::snapshot::{EscalationState, Need, Snapshot};
 use crate::text::{count, harmless, span};
 
 /// The most lines of one list. The ledger has the rest.
 const LONGEST_LIST: usize = 200;
-/// Of a longer history this many ticks are read, evenly spread.
-const MOST_TICKS: usize = 250;
-
+#[derive(Default)]
 pub struct Report {
     since: Time,
     spells: Vec<Spell>,
+    /// The place in `spells` of each cause and each headline that has been seen.
+    by_key: HashMap<CauseKey, usize>,
+    by_headline: HashMap<String, usize>,
     deeds: Vec<Deed>,
     /// The time of the oldest tick that was looked at.
     known_from: Option<Time>,
@@ -26,12 +28,10 @@ pub struct Report {
 
 /// One incident, over the ticks in which it was seen.
 struct Spell {
-    key: CauseKey,
-    headline: String,
-    place: String,
+    /// As it was at its largest.
+    peak: IncidentRecap,
     first: Time,
     last: Time,
-    peak: usize,
 }
 
 /// Text from PRs, logs and people, as a code span: inside one nothing is markup, a link or a mention.
@@ -51,20 +51,18 @@ fn stamp(time: Time) -> impl fmt::Display {
 impl Report {
     /// Goes through history up to the present, to whose problems it adds if it cannot.
     pub fn gather(session: &Session, present: &mut Snapshot, since: Time) -> Self {
-        let mut report = Self { since, spells: Vec::new(), deeds: Vec::new(), known_from: None };
+        let mut report = Self { since, ..Self::default() };
         if let Err(why) = report.read_history(session, present) {
             present.problems.insert(0, Problem::error(why));
         }
-        report.observe(present);
+        report.observe(present.standing.at, present.recap(), &present.repos);
         report
     }
 
     fn read_history(&mut self, session: &Session, present: &Snapshot) -> Result<(), String> {
-        for (origin, at) in session.ticks_since(self.since, MOST_TICKS)? {
-            // The controller's history may be of other repos than those asked about.
-            let only =
-                (origin == Origin::Controller).then(|| present.repos.iter().cloned().collect());
-            session.recall(&origin, only, at)?.inspect(|past| self.observe(past));
+        for tick in session.recaps(self.since)? {
+            let (at, recap) = tick?;
+            self.observe(at, recap, &present.repos);
         }
         Ok(())
     }
@@ -74,45 +72,41 @@ impl Report {
     }
 
     /// Takes in one tick. They come oldest first, and the present last.
-    fn observe(&mut self, snapshot: &Snapshot) {
-        let at = snapshot.standing.at;
+    fn observe(&mut self, at: Time, Recap { incidents, deeds }: Recap, repos: &[Repo]) {
         self.known_from.get_or_insert(at);
-        for incident in snapshot.incidents.values().filter(|it| it.need != Need::Nobody) {
-            // Causes that grow into an outage, or whose example changes, are still one story.
-            let known = |spell: &Spell| {
-                spell.headline == incident.headline || incident.keys.contains(&spell.key)
-            };
-            let index = self.spells.iter().position(known).unwrap_or_else(|| {
-                let (key, headline) = (incident.lead().clone(), incident.headline.clone());
-                let first = snapshot.insight(&key).and_then(|it| it.first_seen).unwrap_or(at);
-                self.spells.push(Spell {
-                    key,
-                    headline,
-                    place: String::new(),
-                    first,
-                    last: at,
-                    peak: 0,
-                });
-                self.spells.len() - 1
-            });
-            let spell = &mut self.spells[index];
-            if incident.members.len() >= spell.peak {
-                spell.place = format!(
-                    "{} on {}",
-                    Quoted(incident.repos().iter().join(", ")),
-                    Quoted(&incident.check)
-                );
-            }
-            (spell.last, spell.peak) = (at, spell.peak.max(incident.members.len()));
+        // The controller's history may be of other repos than those asked about.
+        let is_asked = |repo: &Repo| repos.binary_search(repo).is_ok();
+        for incident in
+            incidents.into_iter().filter(|it| it.keys.iter().any(|key| is_asked(&key.repo)))
+        {
+            self.note(at, incident);
         }
         let newest = self.deeds.last().map_or(self.since, |deed| deed.at);
-        let deeds = snapshot.picture().controller.iter().flat_map(|report| &report.deeds);
-        let deeds =
-            deeds.filter(|deed| deed.subject.as_ref().is_none_or(|it| snapshot.shows(it.repo())));
+        let deeds = deeds
+            .into_iter()
+            .filter(|deed| deed.subject.as_ref().is_none_or(|it| is_asked(it.repo())));
         let known =
             |deed: &Deed| self.deeds.iter().rev().take_while(|it| it.at == newest).contains(deed);
-        let new = deeds.filter(|deed| deed.at >= newest && !known(deed)).cloned().collect_vec();
+        let new = deeds.filter(|deed| deed.at >= newest && !known(deed)).collect_vec();
         self.deeds.extend(new);
+    }
+
+    /// Causes that grow into an outage, or whose example changes, are still one story.
+    fn note(&mut self, at: Time, incident: IncidentRecap) {
+        let by_key = incident.keys.iter().find_map(|key| self.by_key.get(key));
+        let known = by_key.or_else(|| self.by_headline.get(&incident.headline)).copied();
+        let index = known.unwrap_or_else(|| {
+            let first = incident.first_seen.unwrap_or(at);
+            self.by_headline.insert(incident.headline.clone(), self.spells.len());
+            self.spells.push(Spell { peak: incident.clone(), first, last: at });
+            self.spells.len() - 1
+        });
+        self.by_key.extend(incident.keys.iter().map(|key| (key.clone(), index)));
+        let spell = &mut self.spells[index];
+        spell.last = at;
+        if incident.members >= spell.peak.members {
+            spell.peak = incident;
+        }
     }
 
     fn write(&self, out: &mut impl Write, present: &Snapshot) -> fmt::Result {
@@ -140,11 +134,12 @@ impl Report {
                 format!("last seen {}", stamp(spell.last))
             };
             format!(
-                "{}: {} in {}, up to {}; {end}",
+                "{}: {} in {} on {}, up to {}; {end}",
                 stamp(spell.first),
-                Quoted(&spell.headline),
-                spell.place,
-                count(spell.peak, "PR")
+                Quoted(&spell.peak.headline),
+                Quoted(spell.peak.keys.iter().map(|key| &key.repo).unique().join(", ")),
+                Quoted(&spell.peak.check),
+                count(spell.peak.members, "PR")
             )
         });
         section(out, "What broke", "No cause was seen.", broke.collect())?;

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 
 use chrono::TimeDelta;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Serialize;
 
 use crate::engine::Time;
 
@@ -64,8 +65,13 @@ pub fn time_of_day(time: Time) -> String {
     time.format("%H:%M").to_string()
 }
 
-/// A word of the wire format for people: `timed_out` gives "timed out".
-pub fn words_of(word: &impl serde::Serialize) -> String {
-    let value = serde_json::to_value(word).unwrap_or_default();
-    value.as_str().unwrap_or_default().replace('_', " ")
+/// A variant's name as the wire format spells it.
+pub fn word(variant: impl Serialize) -> String {
+    let value = serde_json::to_value(variant).unwrap_or_default();
+    value.as_str().unwrap_or_default().into()
+}
+
+/// The same for people: `timed_out` gives "timed out".
+pub fn words_of(variant: impl Serialize) -> String {
+    word(variant).replace('_', " ")
 }

@@ -163,6 +163,7 @@ impl Checkup {
         let hooks = [
             ("on_escalation", &controller.on_escalation),
             ("rebuild_command", &controller.rebuild_command),
+            ("facts_command", &collect.facts_command),
         ];
         let hooks = hooks
             .into_iter()

@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::Failure;
 use super::source::{settings, start_failure};
 use crate::clock::Clock;
-use crate::controller::{self};
+use crate::controller;
 use crate::ledger::stamp_text;
 
 #[derive(clap::Args)]

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
+use crate::command::Argv;
 use crate::engine::Repo;
 use crate::evidence::Rules;
-use crate::fixers::Argv;
 use crate::fleet::Needs;
 
 #[derive(Debug, Clone, Deserialize)]

@@ -18,6 +18,7 @@ use super::pane::{Id, Pane, View};
 use super::reader::{Reader, Source};
 use super::selection::Selection;
 use crate::clock::Clock;
+use crate::command::Argv;
 use crate::engine::Time;
 use crate::fleet::LogExcerpt;
 use crate::ledger::Lane;
@@ -46,7 +47,7 @@ pub enum Effect {
     Copy(String),
     Notify(String),
     /// A command that takes over the terminal.
-    Interact(Vec<String>),
+    Interact(Argv),
     Suspend,
     Quit,
 }

@@ -13,6 +13,7 @@ use super::app::Event;
 use super::board::{Board, Lens};
 use super::dialog::Deed;
 use super::launch;
+use crate::command::Argv;
 use crate::engine::{Repo, Time};
 use crate::evidence::clean_line;
 use crate::fleet::LogExcerpt;
@@ -43,7 +44,7 @@ pub enum Job {
     Refresh(Origin),
     Open(String),
     /// A user's command, by its name and its words.
-    Command(String, Vec<String>),
+    Command(String, Argv),
 }
 
 impl Job {

@@ -7,6 +7,8 @@ use crokey::{KeyCombination, KeyCombinationFormat};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use serde::Deserialize;
 
+use crate::command::Argv;
+
 /// A heading of the help screen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Section {
@@ -172,7 +174,7 @@ pub struct UserCommand {
     pub key: Key,
     pub name: String,
     /// `{repo}`, `{number}`, `{pr}`, `{sha}`, `{cause}` and `{url}` are filled in.
-    pub run: Vec<String>,
+    pub run: Argv,
     /// Hands it the terminal until it ends.
     #[serde(default)]
     pub interactive: bool,

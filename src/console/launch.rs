@@ -1,16 +1,13 @@
 //! Starts the browser and the user's own commands, with no shell.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::selection::Selection;
+use crate::command::Argv;
 use crate::snapshot::Snapshot;
 
 /// Fills in the placeholders of a command. A value stays within its argument, and is not read again.
-pub fn fill(
-    words: &[String],
-    selection: &Selection,
-    snapshot: &Snapshot,
-) -> Result<Vec<String>, String> {
+pub fn fill(command: &Argv, selection: &Selection, snapshot: &Snapshot) -> Result<Argv, String> {
     let pr = selection.some_pr();
     let value = |name: &str| {
         Some(match name {
@@ -38,22 +35,17 @@ pub fn fill(
             }
         })
     };
-    words.iter().map(fill_word).collect()
-}
-
-pub fn command(words: &[String]) -> Result<Command, String> {
-    let (program, arguments) = words.split_first().ok_or("the command has an empty `run`")?;
-    let mut command = Command::new(program);
-    command.args(arguments);
-    Ok(command)
+    let words: Vec<_> = command.words().iter().map(fill_word).collect::<Result<_, _>>()?;
+    Ok(words.try_into()?)
 }
 
 /// Runs a command away from the screen, and returns the last line that it printed.
-pub fn run_quietly(words: &[String]) -> Result<String, String> {
-    let output = command(words)?
+pub fn run_quietly(argv: &Argv) -> Result<String, String> {
+    let output = argv
+        .command()
         .stdin(Stdio::null())
         .output()
-        .map_err(|error| format!("{}: {error}", words[0]))?;
+        .map_err(|error| format!("{}: {error}", argv.program()))?;
     let last_line = |bytes| {
         String::from_utf8_lossy(bytes).trim().lines().next_back().unwrap_or_default().to_owned()
     };

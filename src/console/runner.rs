@@ -14,7 +14,8 @@ use signal_hook::iterator::Signals;
 use super::app::{App, Effect, Event};
 use super::backstage::Backstage;
 use super::keys::Keymap;
-use super::{Look, Screen, Settings, draw, launch};
+use super::{Look, Screen, Settings, draw};
+use crate::command::Argv;
 use crate::session::{Session, Watcher};
 use crate::snapshot::Tone;
 
@@ -63,12 +64,15 @@ pub fn run(
     }
 }
 
-fn interact(words: &[String]) -> Result<(), String> {
-    let status =
-        launch::command(words)?.status().map_err(|error| format!("{}: {error}", words[0]))?;
+fn interact(argv: &Argv) -> Result<(), String> {
+    let status = argv.command().status().map_err(|error| format!("{}: {error}", argv.program()))?;
     if !status.success() {
         // Its complaint would be gone before anyone could read it.
-        let _ = writeln!(io::stdout(), "\n{} failed ({status}). Press Enter to go back.", words[0]);
+        let _ = writeln!(
+            io::stdout(),
+            "\n{} failed ({status}). Press Enter to go back.",
+            argv.program()
+        );
         let _ = io::stdin().read_line(&mut String::new());
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use super::journal::{Journal, word};
+use super::journal::Journal;
 use super::outbox::{Task, kind};
 use super::term::Term;
 use super::{Parts, briefing};
@@ -15,7 +15,7 @@ use crate::engine::{
 use crate::fixers::queue::{Ending, Phase, Then};
 use crate::fleet::{Change, Write};
 use crate::picture::Picture;
-use crate::text::count;
+use crate::text::{count, word, words_of};
 
 impl Term {
     pub(super) fn enact(
@@ -168,8 +168,10 @@ impl Term {
             (Outcome::TimedOut, OutcomeReason::Revoked) => "revoked".into(),
             (Outcome::TimedOut, OutcomeReason::Deadline) => "out of time".into(),
             (Outcome::TimedOut, _) => "no result".into(),
-            (Outcome::Invalid, reason) => format!("its result does not stand ({})", word(reason)),
-            (outcome, _) => word(outcome).replace('_', " "),
+            (Outcome::Invalid, reason) => {
+                format!("its result does not stand ({})", words_of(reason))
+            }
+            (outcome, _) => words_of(outcome),
         };
         let details = result.into_iter().flat_map(|result| {
             [

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::Parts;
 use super::outbox::Task;
-use crate::command::output;
+use crate::command::{Argv, output};
 use crate::engine::{LeaseId, PrKey};
-use crate::fixers::Argv;
+
 use crate::fleet::{ForgeError, WriteOutcome};
 use crate::ledger::{Command, Lane};
 use crate::store::StoreError;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::Parts;
-use super::journal::{Journal, word};
+use super::journal::Journal;
 use super::runs::{Assignment, blocker};
 use super::term::{Read, Term};
 use crate::engine::{BlockerRef, Facts, FixerResult, Probe, RebuildAck, Repo, Suspension, Time};
 use crate::fixers::queue::Run;
 use crate::ledger::Standing;
 use crate::picture::{Picture, Problem};
+use crate::text::word;
 
 /// Nothing is done in a repo that was last confirmed longer ago than this.
 const STALE: TimeDelta = TimeDelta::minutes(10);

@@ -2,11 +2,9 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use serde::Serialize;
-
 use crate::engine::{Subject, Time};
 use crate::picture::{Deed, Problem, Severity};
-use crate::text::harmless;
+use crate::text::{harmless, word};
 
 const DEEDS_KEPT: usize = 200;
 
@@ -63,10 +61,4 @@ impl Journal {
             self.note("all errors have cleared".into());
         }
     }
-}
-
-/// A variant's name as the wire format spells it.
-pub fn word(variant: impl Serialize) -> String {
-    let json = serde_json::to_value(variant).unwrap_or_default();
-    json.as_str().unwrap_or_default().into()
 }

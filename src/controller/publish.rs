@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use super::errand::{Errand, Outcome};
 use crate::engine::{Facts, Time};
 use crate::picture::{ControllerReport, Picture, Problem, RunReport};
+use crate::snapshot::{Origin, Sight, Snapshot};
 use crate::store::{Leader, Series, Store, StoreError};
 
 /// The least time between two pictures in the history.
@@ -60,7 +61,7 @@ impl Publisher {
             };
             let is_news = self.unpublished
                 || problems != picture.problems
-                || (report.rows_seen, report.deeds.last()) != (last.rows_seen, last.deeds.last())
+                || report.deeds.last() != last.deeds.last()
                 || phases(&report) != phases(last);
             (is_news && !self.failed)
                 || ((is_news || self.polled || report.runs != last.runs) && waited >= MINOR_PACE)
@@ -83,7 +84,12 @@ impl Publisher {
         Some(Errand::new(move || {
             let sent = if whole { leader.publish(&picture) } else { leader.heartbeat(&picture) };
             Outcome::Published(match sent {
-                Ok(()) if record => store.record(&Series::controller(), now, &picture),
+                Ok(()) if record => {
+                    // The rows of the ledger are in its facts already.
+                    let sight = Sight::of(picture.clone(), Origin::Controller);
+                    let recap = Snapshot::new(sight, Arc::default(), now).recap();
+                    store.record(&Series::controller(), now, &picture, &recap)
+                }
                 sent => sent,
             })
         }))

@@ -5,10 +5,11 @@ use std::time::Duration;
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::journal::word;
+use crate::command::Argv;
 use crate::engine::{Facts, Policy, WriteKind};
-use crate::fixers::{self, Argv};
+use crate::fixers;
 use crate::picture::Problem;
+use crate::text::word;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default)]

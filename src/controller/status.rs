@@ -51,7 +51,7 @@ impl Term {
             name: name.into(),
             alive_at: now,
             stopped: false,
-            rows_seen: self.ledger.len(),
+
             runs: self.memory.runs.reports(sights, |host| self.is_in_reach(host, parts, now)),
             deeds: self.memory.deeds.iter().cloned().collect(),
         }

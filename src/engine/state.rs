@@ -54,20 +54,6 @@ impl Default for State {
     }
 }
 
-impl State {
-    /// Whether a rule that counts ticks is under way, so that one more tick may change something
-    /// although neither the facts nor the time have.
-    pub fn counts_ticks(&self) -> bool {
-        let under_way = |rebuild: &Rebuild| {
-            matches!(rebuild.status, RebuildStatus::Pending | RebuildStatus::Failed)
-        };
-        self.leases.iter().any(|lease| lease.kill_sent_tick.is_some())
-            || self.rebuilds.iter().any(under_way)
-            || !self.eligibility_reruns.is_empty()
-            || !self.close_requested.is_empty()
-    }
-}
-
 /// One fixer's exclusive, timed right to a subject.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Lease {

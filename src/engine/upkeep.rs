@@ -8,7 +8,7 @@ use super::{
 };
 
 /// The first time after `facts.observed_at` at which the same facts could be decided otherwise.
-/// `state` is what the tick on those facts left. See also [`State::counts_ticks`].
+/// `state` is what the tick on those facts left.
 pub fn next_change(facts: &Facts, state: &State) -> Option<Time> {
     let policy = &facts.policy;
     let waited: HashMap<_, _> =

@@ -47,8 +47,13 @@ pub struct LocalHost {
     /// The end of each run's output, and the size of the file when that was read.
     tails: BTreeMap<RunId, (u64, Vec<String>)>,
     termed: HashSet<(RunId, Pid)>,
-    /// The runs that the last sweep spared, and that sweep.
-    sweep: Option<((BTreeSet<RunId>, LeaseId), JoinHandle<()>)>,
+    sweep: Option<Sweep>,
+}
+
+/// The clearing away of finished runs, which takes a while.
+struct Sweep {
+    spared: (BTreeSet<RunId>, LeaseId),
+    thread: JoinHandle<()>,
 }
 
 impl LocalHost {
@@ -203,7 +208,10 @@ impl Host for LocalHost {
 
     fn keep_only(&mut self, runs: BTreeSet<RunId>, next_lease: LeaseId) {
         let spared = (runs, next_lease);
-        if self.sweep.as_ref().is_some_and(|(last, sweep)| *last == spared || !sweep.is_finished())
+        if self
+            .sweep
+            .as_ref()
+            .is_some_and(|last| last.spared == spared || !last.thread.is_finished())
         {
             return;
         }
@@ -217,7 +225,7 @@ impl Host for LocalHost {
             lease.is_some_and(|lease| LeaseId(lease) < next_lease)
                 && !names.iter().any(|it| it == name)
         };
-        let sweep = thread::spawn(move || {
+        let thread = thread::spawn(move || {
             for entry in fs::read_dir(work.join("runs")).into_iter().flatten().flatten() {
                 if entry.file_name().to_str().is_some_and(&is_over) {
                     // What cannot be cleared away now is met again by the next sweep.
@@ -225,7 +233,7 @@ impl Host for LocalHost {
                 }
             }
         });
-        self.sweep = Some((spared, sweep));
+        self.sweep = Some(Sweep { spared, thread });
     }
 
     fn load(&self) -> f64 {

@@ -1,7 +1,6 @@
 //! The `[fixers]` table of the configuration.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::time::Duration;
 
 use chrono::TimeDelta;
@@ -10,6 +9,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::queue::Window;
+use crate::command::Argv;
 use crate::engine::{ProfileName, Time};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -130,33 +130,5 @@ impl Step {
             (_, Some(span)) => Window::For(TimeDelta::from_std(span).unwrap_or(TimeDelta::MAX)),
             (None, None) => Window::default(),
         }
-    }
-}
-
-/// A program and its arguments.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Argv(Vec<String>);
-
-impl TryFrom<Vec<String>> for Argv {
-    type Error = &'static str;
-
-    fn try_from(words: Vec<String>) -> Result<Self, Self::Error> {
-        match words.first() {
-            Some(program) if !program.is_empty() => Ok(Self(words)),
-            _ => Err("a command is a list that starts with a program, such as [\"make\", \"fix\"]"),
-        }
-    }
-}
-
-impl Argv {
-    pub fn program(&self) -> &str {
-        &self.0[0]
-    }
-
-    pub fn command(&self) -> Command {
-        let mut command = Command::new(self.program());
-        command.args(&self.0[1..]);
-        command
     }
 }

@@ -18,7 +18,8 @@ use signal_hook::consts::SIGTERM;
 
 use super::checkout::{BareClone, Origin, folder_name};
 use super::folder::{Progress, RunFolder, read_json};
-use super::{Argv, Briefing, WorkingCopy, processes};
+use super::{Briefing, WorkingCopy, processes};
+use crate::command::Argv;
 
 /// Comes on standard input, since it holds the token.
 #[derive(Serialize, Deserialize)]

@@ -55,7 +55,7 @@ pub struct Order {
     /// `None` for a HOLD that lasts until it is released.
     pub until: Option<Time>,
     pub reason: String,
-    /// Its index in the ledger: a controller has seen it once `rows_seen > row`.
+    /// Its index in the ledger.
     pub row: usize,
 }
 

@@ -14,10 +14,8 @@ pub struct ControllerReport {
     /// Renewed at least every [`ControllerReport::HEARTBEAT`].
     pub alive_at: Time,
     /// Set in the last report of a controller that was stopped.
-    #[serde(default)]
     pub stopped: bool,
-    /// How many ledger rows its last tick had read.
-    pub rows_seen: usize,
+
     pub runs: BTreeMap<LeaseId, RunReport>,
     /// What it did lately, oldest first.
     pub deeds: Vec<Deed>,

@@ -2,9 +2,11 @@
 
 mod context;
 mod controller;
+mod recap;
 
 pub use context::*;
 pub use controller::*;
+pub use recap::*;
 
 use serde::{Deserialize, Serialize};
 

@@ -12,6 +12,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use itertools::Itertools;
+
 pub use follower::Follower;
 pub use watcher::Watcher;
 
@@ -24,7 +26,7 @@ use crate::fleet::{Forge, LogExcerpt, WriteOutcome};
 use crate::github::{GitHub, Setup, SetupError};
 use crate::home::Home;
 use crate::ledger::{Command, Lane, Ledger, LedgerError, LedgerStore, Row};
-use crate::picture::Picture;
+use crate::picture::Recap;
 use crate::snapshot::{Enforcer, Origin, Sight, Snapshot, Tone};
 use crate::store::{Series, Store, Stores};
 
@@ -39,8 +41,11 @@ pub enum Source {
     /// A controller in this process.
     OwnController,
     Demo,
-    /// A facts file; `true` if a ledger was named for it.
-    File(PathBuf, bool),
+    /// Another controller's facts file. Unless its ledger was named too, no rows apply.
+    File {
+        path: PathBuf,
+        has_ledger: bool,
+    },
 }
 
 pub struct Session {
@@ -61,7 +66,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(source: Source, config: Config, home: Home, stores: Stores, clock: Clock) -> Self {
-        let no_ledger = matches!(source, Source::File(_, false));
+        let no_ledger = matches!(source, Source::File { has_ledger: false, .. });
         Self {
             read_only: no_ledger
                 .then_some("read-only: name the controller's ledger with --ledger to write rows"),
@@ -88,7 +93,7 @@ impl Session {
 
     fn ledger(&self) -> Result<Arc<Ledger>, LedgerError> {
         match self.source {
-            Source::File(_, false) => Ok(Arc::default()),
+            Source::File { has_ledger: false, .. } => Ok(Arc::default()),
             _ => self.stores.ledger.read(),
         }
     }
@@ -154,24 +159,18 @@ impl Session {
         Ok(path)
     }
 
-    /// At most `most` ticks of the controller's history and of this session's own, evenly spread.
-    pub fn ticks_since(&self, since: Time, most: usize) -> Outcome<Vec<(Origin, Time)>> {
+    /// The gist of each tick in the controller's history and in this session's own, oldest first.
+    pub fn recaps(&self, since: Time) -> Outcome<impl Iterator<Item = Outcome<(Time, Recap)>>> {
         let origins = match &self.source {
-            Source::File(path, _) => vec![Origin::File(path.clone())],
+            Source::File { path, .. } => vec![Origin::File(path.clone())],
             _ => vec![Origin::Controller, Origin::Watching],
         };
-        let mut ticks = Vec::new();
-        for origin in origins {
-            ticks.extend(
-                self.times(&origin)?
-                    .into_iter()
-                    .filter(|&at| at >= since)
-                    .map(|at| (origin.clone(), at)),
-            );
-        }
-        ticks.sort_by_key(|&(_, at)| at);
-        let step = ticks.len().div_ceil(most).max(1);
-        Ok(ticks.into_iter().step_by(step).collect())
+        let histories = origins.iter().filter_map(|origin| self.history(origin));
+        let recaps: Result<Vec<_>, _> =
+            histories.map(|(store, series)| store.recaps(&series, since)).collect();
+        let recaps = recaps.map_err(|error| error.to_string())?.into_iter();
+        let in_order = recaps.kmerge_by(|(ours, _), (theirs, _)| ours < theirs);
+        Ok(in_order.map(|(at, recap)| Ok((at, recap.map_err(|error| error.to_string())?))))
     }
 
     /// The ticks that history holds for pictures of this origin, oldest first.
@@ -181,7 +180,7 @@ impl Session {
     }
 
     /// How things stood at one of those ticks, going by the rows of that time.
-    pub fn recall(
+    fn recall(
         &self,
         origin: &Origin,
         only: Option<BTreeSet<Repo>>,
@@ -228,9 +227,12 @@ impl Session {
         }
     }
 
-    fn record(&self, at: Time, picture: &Picture) -> Outcome<()> {
-        let recorded =
-            self.series.get().map(|series| self.stores.local.record(series, at, picture));
+    fn record(&self, snapshot: &Snapshot) -> Outcome<()> {
+        let (at, picture) = (snapshot.standing.at, snapshot.picture());
+        let recorded = self
+            .series
+            .get()
+            .map(|series| self.stores.local.record(series, at, picture, &snapshot.recap()));
         recorded.unwrap_or(Ok(())).map_err(|error| format!("history is not being kept: {error}"))
     }
 

@@ -47,7 +47,7 @@ impl Watcher {
     }
 
     fn open(session: Arc<Session>, once: bool) -> Result<Self, SetupError> {
-        let (feed, sight) = if let Source::File(path, _) = &session.source {
+        let (feed, sight) = if let Source::File { path, .. } = &session.source {
             let file = FactsFile::open(path).map_err(SetupError::Usage)?;
             session.series.get_or_init(|| {
                 Series::watching([path.canonicalize().as_ref().unwrap_or(path).display()])
@@ -119,7 +119,7 @@ impl Watcher {
             last.facts.prs != picture.facts.prs || last.facts.state != picture.facts.state
         });
         if is_new && matches!(self.sight.origin, Origin::Watching | Origin::File(_)) {
-            match session.record(now, picture) {
+            match session.record(&Snapshot::new(self.sight.clone(), self.ledger.0.clone(), now)) {
                 Ok(()) => self.recorded = Some(picture.clone()),
                 Err(why) => self.troubles.push(Problem::warning(why)),
             }

@@ -162,7 +162,7 @@ impl Snapshot {
         let mut notes = Vec::from(run.status(self, timers).notes());
         notes.push(Note::plain(
             "Fixer",
-            format!("{}, sent for: {}", lease.engine, words_of(&lease.brief_class)),
+            format!("{}, sent for: {}", lease.engine, words_of(lease.brief_class)),
         ));
         if let Some(report) = &run.report {
             let window =
@@ -272,7 +272,7 @@ impl Snapshot {
         if let Some(pr) = self.pr(key) {
             parts.push(format!(
                 "{}, {} old",
-                words_of(&pr.state),
+                words_of(pr.state),
                 span(self.timers_at(now) - pr.created_at)
             ));
             if pr.state == engine::PrState::Open {
@@ -380,9 +380,9 @@ fn seen_note(insight: &Insight, trend: &[u32], now: Time) -> Option<Note> {
 fn last_outcome(outcome: Option<Outcome>, reason: engine::OutcomeReason) -> String {
     match (outcome, reason) {
         (None, _) => String::new(),
-        (Some(outcome), engine::OutcomeReason::None) => format!("; last: {}", words_of(&outcome)),
+        (Some(outcome), engine::OutcomeReason::None) => format!("; last: {}", words_of(outcome)),
         (Some(outcome), reason) => {
-            format!("; last: {} ({})", words_of(&outcome), words_of(&reason))
+            format!("; last: {} ({})", words_of(outcome), words_of(reason))
         }
     }
 }

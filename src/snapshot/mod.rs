@@ -9,6 +9,7 @@ mod explain;
 mod incidents;
 mod names;
 mod plan;
+mod recap;
 mod status;
 mod trust;
 mod work;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Lead, Leader, Series, Store, StoreError, Stores};
+use crate::engine::Time;
 use crate::ledger::{LedgerError, Refusal};
 
 #[derive(Debug, thiserror::Error)]
@@ -68,10 +69,11 @@ pub fn copy(from: &Stores, to: &Stores, replace_state: bool) -> Result<Copied, C
     }
     let series = Series::controller();
     let present = to.store.times(&series)?;
-    for at in from.store.times(&series)?.into_iter().filter(|at| present.binary_search(at).is_err())
-    {
-        if let Some(picture) = from.store.recall(&series, at)? {
-            to.store.record(&series, at, &picture)?;
+    for (at, recap) in from.store.recaps(&series, Time::MIN_UTC)? {
+        if present.binary_search(&at).is_err()
+            && let Some(picture) = from.store.recall(&series, at)?
+        {
+            to.store.record(&series, at, &picture, &recap?)?;
             copied.pictures += 1;
         }
     }

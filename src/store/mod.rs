@@ -27,7 +27,7 @@ use crate::config::Config;
 use crate::engine::Time;
 use crate::home::Home;
 use crate::ledger::{FileLedger, LedgerStore};
-use crate::picture::Picture;
+use crate::picture::{Picture, Recap};
 
 /// Each message names the cause and the next step, and never a password.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -77,13 +77,16 @@ pub trait Store: Send + Sync {
     fn reports(&self) -> Result<Vec<(String, Vec<u8>)>>;
 
     /// Adds a picture to a history, which thins itself with age.
-    fn record(&self, series: &Series, at: Time, picture: &Picture) -> Result<()>;
+    fn record(&self, series: &Series, at: Time, picture: &Picture, recap: &Recap) -> Result<()>;
 
     /// The times that a history holds, oldest first.
     fn times(&self, series: &Series) -> Result<Vec<Time>>;
 
     /// The newest picture recorded at or before a time; `Time::MAX_UTC` gives the last.
     fn recall(&self, series: &Series, at: Time) -> Result<Option<Picture>>;
+
+    /// The recaps of a history from a time on, oldest first.
+    fn recap_bytes(&self, series: &Series, since: Time) -> Result<Vec<(Time, Vec<u8>)>>;
 
     /// Where it is, for people.
     fn place(&self) -> String;
@@ -92,6 +95,16 @@ pub trait Store: Send + Sync {
 impl dyn Store + '_ {
     pub fn state<T: DeserializeOwned>(&self) -> Result<Option<T>> {
         unpack_state(self.state_bytes()?)
+    }
+
+    /// Each is unpacked only in its turn, since a month of them is large.
+    pub fn recaps(
+        &self,
+        series: &Series,
+        since: Time,
+    ) -> Result<impl Iterator<Item = (Time, Result<Recap>)> + use<>> {
+        let recaps = self.recap_bytes(series, since)?.into_iter();
+        Ok(recaps.map(|(at, bytes)| (at, packed::unpack(&bytes, "a past tick"))))
     }
 }
 

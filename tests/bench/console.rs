@@ -13,6 +13,7 @@ use sysinfo::{Pid, ProcessesToUpdate, System};
 use crate::support::github::FakeGitHub;
 use crate::support::sandbox::Sandbox;
 use crate::support::terminal::Terminal;
+use crate::timing::middle;
 
 struct Fleet {
     world: World,
@@ -53,7 +54,7 @@ impl Fleet {
 
 /// Megabytes resident, and the processor time used so far.
 fn usage(terminal: &Terminal) -> (f64, Duration) {
-    let (mut system, pid) = (System::new(), Pid::from_u32(terminal.pid()));
+    let (mut system, pid) = (System::new().unwrap(), Pid::from_u32(terminal.pid()));
     system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
     let process = system.process(pid).unwrap();
     (process.memory() as f64 / 1e6, Duration::from_millis(process.accumulated_cpu_time()))
@@ -135,9 +136,7 @@ pub fn start() {
             screen.contains(" red of 1000") && screen.contains("s old")
         }) - start
     };
-    let mut times: Vec<_> = (0..9).map(first_frame).collect();
-    times.sort();
-    let ours = times[times.len() / 2];
+    let ours = middle((0..9).map(first_frame));
 
     let start = Instant::now();
     for repo in fleet.world.projects().keys() {

@@ -1,18 +1,21 @@
 //! What a controller's step costs, and how that grows with the fleet.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
-use redwatch::clock::ManualClock;
+use redwatch::clock::{Clock, ManualClock};
 use redwatch::collect::Collector;
 use redwatch::config::Config;
 use redwatch::controller::{Controller, Parts};
 use redwatch::evidence::Rules;
-use redwatch::ledger::{Command, Lane, LedgerStore, MemoryLedger, Target};
+use redwatch::home::Home;
+use redwatch::ledger::{Command, Lane, Target};
 use redwatch::sim::World;
 use redwatch::sim::fixers::{Act, Exit, SimHost};
-use redwatch::store::SqliteStore;
+use redwatch::store::Stores;
+
+use crate::timing::{middle, timed};
 
 const CONFIG: &str = "
     policy.engine_ladder = ['mine']
@@ -32,25 +35,11 @@ pub fn run() {
 /// The median of each of the three, on the embedded store.
 fn measure(prs: usize) -> [Duration; 3] {
     let (clock, folder) = (ManualClock::at(Utc::now()), tempfile::tempdir().unwrap());
-    let (world, config) = (World::new(clock.clock()), toml::from_str::<Config>(CONFIG).unwrap());
+    let world = World::new(clock.clock());
     world.populate(50, prs, 1);
-    let rules = Arc::new(Rules::new(&config.evidence));
-    let ledger = Arc::new(MemoryLedger::new(clock.clock()));
-    let host = SimHost::new("bench", clock.clock(), |_, _| {
-        Act::new(TimeDelta::days(1), || Exit::Status(0))
-    });
-    let mut controller = Controller::new(Parts {
-        settings: config.controller,
-        fixers: config.fixers,
-        policy: config.policy,
-        merge_label: config.collect.merge_label.clone(),
-        collector: Collector::new(config.collect, rules.clone(), None),
-        forge: world.forge(rules),
-        host: Box::new(host.clone()),
-        store: Arc::new(SqliteStore::new(&folder.path().join("redwatch.db"))),
-        ledger: ledger.clone(),
-        clock: clock.clock(),
-    });
+    let stores = Stores::embedded(&Home::at(folder.path()), None, clock.clock());
+    let ledger = stores.ledger.clone();
+    let (mut controller, host) = controller(&world, stores, &clock.clock());
     let write = |command| ledger.write(&Lane::new("bench"), &command).unwrap();
     let mut times = [(); 3].map(|()| Vec::new());
     for _ in 0..7 {
@@ -65,11 +54,27 @@ fn measure(prs: usize) -> [Duration; 3] {
         times[2].push(timed(|| errands.for_each(|errand| controller.receive(errand.run()))).0);
         write(Command::Release { targets: vec![Target::ALL], reason: String::new() });
     }
-    times.map(|mut times| *times.select_nth_unstable(3).1)
+    times.map(middle)
 }
 
-fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
-    let start = Instant::now();
-    let done = work();
-    (start.elapsed(), done)
+/// With fixers that never finish.
+pub fn controller(world: &World, stores: Stores, clock: &Clock) -> (Controller, SimHost) {
+    let config: Config = toml::from_str(CONFIG).unwrap();
+    let rules = Arc::new(Rules::new(&config.evidence));
+    let host = SimHost::new("bench", clock.clone(), |_, _| {
+        Act::new(TimeDelta::days(1), || Exit::Status(0))
+    });
+    let controller = Controller::new(Parts {
+        settings: config.controller,
+        fixers: config.fixers,
+        policy: config.policy,
+        merge_label: config.collect.merge_label.clone(),
+        collector: Collector::new(config.collect, rules.clone(), None),
+        forge: world.forge(rules),
+        host: Box::new(host.clone()),
+        store: stores.store,
+        ledger: stores.ledger,
+        clock: clock.clone(),
+    });
+    (controller, host)
 }

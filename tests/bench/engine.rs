@@ -3,12 +3,12 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::sync::Arc;
-use std::time::Instant;
 
 use redwatch::engine::{Ci, Facts, Pr, RedClass, Repo, Sha, Time, decide_with_clusters};
 
 use crate::support::memory::peak_bytes;
 use crate::support::sandbox::Sandbox;
+use crate::timing::median;
 
 pub fn run() {
     println!(
@@ -24,15 +24,15 @@ pub fn run() {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut answers = BufReader::new(child.stdout.take().unwrap());
         let mut peak = None;
-        let ours = best_milliseconds(|| {
+        let ours = milliseconds(|| {
             child.stdin.as_ref().unwrap().write_all(&document).unwrap();
             assert!(answers.skip_until(b'\n').unwrap() > 0);
             peak = peak.or_else(|| peak_bytes(child.id()));
         });
         child.wait().unwrap();
         let parsing =
-            best_milliseconds(|| serde_json::from_slice::<serde_json::Value>(&document).unwrap());
-        let in_memory = best_milliseconds(|| decide_with_clusters(&facts));
+            milliseconds(|| serde_json::from_slice::<serde_json::Value>(&document).unwrap());
+        let in_memory = milliseconds(|| decide_with_clusters(&facts));
 
         let times =
             |ratio: Option<f64>| ratio.map_or(String::new(), |ratio| format!("{ratio:.1}x"));
@@ -47,13 +47,8 @@ pub fn run() {
     }
 }
 
-fn best_milliseconds<T>(mut work: impl FnMut() -> T) -> f64 {
-    let times = (0..7).map(|_| {
-        let start = Instant::now();
-        std::hint::black_box(work());
-        start.elapsed().as_secs_f64() * 1e3
-    });
-    times.fold(f64::MAX, f64::min)
+fn milliseconds<T>(work: impl FnMut() -> T) -> f64 {
+    median(7, work).as_secs_f64() * 1e3
 }
 
 /// A repo for each hundred PRs. A third are red, most of them in ways that others share.

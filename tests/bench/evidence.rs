@@ -1,12 +1,13 @@
 //! `redwatch evidence` on large logs, beside the `grep` that an operator would otherwise type.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
+use crate::support::memory::peak_bytes;
 use crate::support::sandbox::Sandbox;
+use crate::timing::median;
 
 const STAMP: &str = "2026-10-03T20:00:01.1234567Z";
 
@@ -26,8 +27,8 @@ pub fn run() {
     println!("|---|---|---|---|---|---|");
     for (name, megabytes, piece) in logs {
         write_log(&path, megabytes, piece).unwrap();
-        let ours = best_seconds(&mut sandbox.command(&["evidence", "job.log"]));
-        let grep = best_seconds(Command::new("grep").args(["-iE", "error|fail"]).arg(&path));
+        let ours = seconds(&mut sandbox.command(&["evidence", "job.log"]));
+        let grep = seconds(Command::new("grep").args(["-iE", "error|fail"]).arg(&path));
         let (size, peak) = (megabytes as f64, peak_megabytes(&sandbox, &path));
         let peak = peak.map_or("?".into(), |peak| peak.to_string());
         let (our_speed, grep_speed, ratio) = (size / ours, size / grep, grep / ours);
@@ -61,13 +62,8 @@ fn write_log(path: &Path, megabytes: usize, piece: Piece) -> io::Result<()> {
 }
 
 /// The output goes to a pipe, since `grep` stops at the first match when it goes nowhere.
-fn best_seconds(command: &mut Command) -> f64 {
-    let times = (0..3).map(|_| {
-        let start = Instant::now();
-        assert!(command.output().unwrap().status.success());
-        start.elapsed().as_secs_f64()
-    });
-    times.fold(f64::MAX, f64::min)
+fn seconds(command: &mut Command) -> f64 {
+    median(3, || assert!(command.output().unwrap().status.success())).as_secs_f64()
 }
 
 /// Asks Linux while the command waits for the end of its input.
@@ -75,8 +71,7 @@ fn peak_megabytes(sandbox: &Sandbox, log: &Path) -> Option<u64> {
     let mut command = sandbox.command(&["evidence", "-"]);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     io::copy(&mut File::open(log).unwrap(), child.stdin.as_mut().unwrap()).unwrap();
-    let status = fs::read_to_string(format!("/proc/{}/status", child.id()));
+    let peak = peak_bytes(child.id());
     child.wait().unwrap();
-    let kilobytes = status.ok()?.split_once("VmHWM:")?.1.split_whitespace().next()?.parse::<u64>();
-    Some(kilobytes.ok()? / 1000)
+    Some(peak? / 1_000_000)
 }

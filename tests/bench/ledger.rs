@@ -1,20 +1,20 @@
 //! What each use of the ledger costs as it grows a hundredfold.
 
 use std::fmt::Write;
-use std::hint::black_box;
+
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use chrono::{TimeDelta, Utc};
 use redwatch::clock::Clock;
 use redwatch::engine::{Facts, Time};
 use redwatch::home::Home;
 use redwatch::ledger::{Command, FileLedger, Lane, LedgerStore, Target, stamp_text};
-
 use redwatch::store::Stores;
 
 use crate::support::postgres::Postgres;
 use crate::support::sandbox::Sandbox;
+use crate::timing::median;
 
 const SIZES: [usize; 3] = [5_000, 50_000, 500_000];
 
@@ -74,20 +74,9 @@ fn measure(rows: usize) -> Vec<(&'static str, Duration)> {
     ]
 }
 
-fn median<T>(runs: usize, work: impl Fn() -> T) -> Duration {
-    let time = |_| {
-        let start = Instant::now();
-        let _result = black_box(work());
-        start.elapsed()
-    };
-    let mut times: Vec<_> = (0..runs).map(time).collect();
-    times.sort();
-    times[runs / 2]
-}
-
 /// A busy team's rows, one every five minutes up to `now`. Half of the HOLDs and CLAIMs run out with
 /// no row to end them.
-fn history(rows: usize, now: Time) -> String {
+pub fn history(rows: usize, now: Time) -> String {
     let stamp = |row: usize| stamp_text(now - TimeDelta::minutes(5 * (rows as i64 - row as i64)));
     let mut text = String::new();
     for row in 0..rows {

@@ -1,17 +1,20 @@
 //! The benchmarks behind `docs/performance.md`. `cargo bench -- NAME...` runs some, by name.
 
 mod collect;
+mod commands;
+mod console;
 mod controller;
 mod engine;
-mod console;
 mod evidence;
 mod github;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
 pub mod support;
+mod timing;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("collect", collect::run),
+    ("commands", commands::run),
     ("controller", controller::run),
     ("engine", engine::run),
     ("keys", console::keys),

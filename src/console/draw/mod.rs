@@ -16,7 +16,8 @@ use std::time::Duration;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout};
-use terminal_colorsaurus::{QueryOptions, ThemeMode, theme_mode};
+use rustix::termios::{QueueSelector, tcflush};
+use terminal_colorsaurus::{Error, QueryOptions, ThemeMode, theme_mode};
 use termprofile::{DetectorSettings, TermProfile};
 
 use super::Settings;
@@ -53,6 +54,11 @@ fn suited_theme(profile: TermProfile) -> &'static str {
     match (profile > TermProfile::Ansi16).then(|| theme_mode(options)) {
         Some(Ok(ThemeMode::Dark)) => "dark",
         Some(Ok(ThemeMode::Light)) => "light",
+        Some(Err(Error::Timeout(_))) => {
+            // Time may have run out in the middle of the answer, whose rest would be read as keys.
+            tcflush(io::stdin(), QueueSelector::IFlush).ok();
+            "terminal"
+        }
         _ => "terminal",
     }
 }

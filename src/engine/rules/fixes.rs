@@ -109,7 +109,8 @@ impl<'a> Tick<'a> {
             self.policy.extended_rules && self.now < after(rerun_at, self.policy.stall());
         self.open_members(cause).into_iter().all(|pr| {
             if rerun.contains(&pr.pinned()) {
-                has_grade(pr, rerun_at)
+                // A run that was under way may pass by itself, which leaves nothing to run again.
+                has_grade(pr, rerun_at) || (self.policy.extended_rules && pr.ci == Ci::Green)
             } else {
                 !(follows_updates && pr.ci == Ci::Pending)
             }

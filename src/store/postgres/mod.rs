@@ -18,7 +18,7 @@ use super::{Lead, Result, Series, Store, history};
 use crate::engine::Time;
 use crate::home::Home;
 use crate::ledger::Seen;
-use crate::picture::Picture;
+use crate::picture::{Picture, Recap};
 use address::Address;
 use link::Link;
 use session::{Fault, Session};
@@ -108,13 +108,20 @@ impl Store for PostgresStore {
         })
     }
 
-    fn record(&self, Series(series): &Series, at: Time, picture: &Picture) -> Result<()> {
-        let (at, picture) = (at.timestamp_micros(), packed::pack(picture)?);
+    fn record(
+        &self,
+        Series(series): &Series,
+        at: Time,
+        picture: &Picture,
+        recap: &Recap,
+    ) -> Result<()> {
+        let (at, recap, picture) =
+            (at.timestamp_micros(), packed::pack(recap)?, packed::pack(picture)?);
         self.with(|session| {
-            let add = "INSERT INTO redwatch.history VALUES ($1, $2, $3)
-                ON CONFLICT (series, at) DO UPDATE SET picture = excluded.picture";
+            let add = "INSERT INTO redwatch.history VALUES ($1, $2, $3, $4)
+                ON CONFLICT (series, at) DO UPDATE SET recap = excluded.recap, picture = excluded.picture";
             session
-                .rows(add, &[(series, Type::TEXT), (&at, Type::INT8), (&picture, Type::BYTEA)])?;
+                .rows(add, &[(series, Type::TEXT), (&at, Type::INT8), (&recap, Type::BYTEA), (&picture, Type::BYTEA)])?;
             let surplus = history::surplus(&sizes(session, series)?);
             let delete = "DELETE FROM redwatch.history WHERE series = $1 AND at = ANY ($2)";
             session.rows(delete, &[(series, Type::TEXT), (&surplus, Type::INT8_ARRAY)]).map(drop)
@@ -133,6 +140,15 @@ impl Store for PostgresStore {
         let bytes: Option<Vec<u8>> =
             self.with(|session| session.value(newest, &[(series, Type::TEXT), (&at, Type::INT8)]))?;
         bytes.map(|bytes| packed::unpack(&bytes, "a past picture")).transpose()
+    }
+
+    fn recap_bytes(&self, Series(series): &Series, since: Time) -> Result<Vec<(Time, Vec<u8>)>> {
+        let recaps =
+            "SELECT at, recap FROM redwatch.history WHERE series = $1 AND at >= $2 ORDER BY at";
+        let since = since.timestamp_micros();
+        let recaps = self
+            .with(|session| session.pairs(recaps, &[(series, Type::TEXT), (&since, Type::INT8)]))?;
+        Ok(recaps.into_iter().map(|(at, bytes)| (history::time(at), bytes)).collect())
     }
 
     fn place(&self) -> String {

@@ -52,4 +52,10 @@ INSERT INTO redwatch.latest VALUES (0, NULL);
 CREATE TABLE redwatch.reports (host text PRIMARY KEY, report bytea NOT NULL);
 
 -- `at` is in microseconds since 1970.
-CREATE TABLE redwatch.history (series text, at bigint, picture bytea NOT NULL, PRIMARY KEY (series, at));
+CREATE TABLE redwatch.history (
+    series text,
+    at bigint,
+    recap bytea NOT NULL,
+    picture bytea NOT NULL,
+    PRIMARY KEY (series, at)
+);

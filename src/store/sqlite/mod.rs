@@ -16,7 +16,7 @@ use super::history::{self, WATCHED_SERIES};
 use super::packed::{self, Latest};
 use super::{Lead, Result, Series, Store, StoreError};
 use crate::engine::Time;
-use crate::picture::Picture;
+use crate::picture::{Picture, Recap};
 use connect::{Error, connect, pending};
 
 /// The large documents have a table each, so that a heartbeat rewrites none of them.
@@ -25,7 +25,8 @@ const MIGRATIONS: &[&str] = &["
         pulse BLOB);
     CREATE TABLE state (document BLOB);
     CREATE TABLE latest (edition INTEGER NOT NULL, picture BLOB);
-    CREATE TABLE history (series TEXT, at INTEGER, picture BLOB NOT NULL, PRIMARY KEY (series, at));
+    CREATE TABLE history (series TEXT, at INTEGER, recap BLOB NOT NULL, picture BLOB NOT NULL,
+        PRIMARY KEY (series, at));
     CREATE TABLE reports (host TEXT PRIMARY KEY, report BLOB NOT NULL);
     INSERT INTO leader VALUES (0, '', 0, NULL);
     INSERT INTO state VALUES (NULL);
@@ -155,11 +156,17 @@ impl Store for SqliteStore {
         })
     }
 
-    fn record(&self, Series(series): &Series, at: Time, picture: &Picture) -> Result<()> {
-        let picture = packed::pack(picture)?;
+    fn record(
+        &self,
+        Series(series): &Series,
+        at: Time,
+        picture: &Picture,
+        recap: &Recap,
+    ) -> Result<()> {
+        let (recap, picture) = (packed::pack(recap)?, packed::pack(picture)?);
         self.database.write(|db| {
-            let add = "INSERT OR REPLACE INTO history VALUES (?, ?, ?)";
-            db.execute(add, params![series, at.timestamp_micros(), picture])?;
+            let add = "INSERT OR REPLACE INTO history VALUES (?, ?, ?, ?)";
+            db.execute(add, params![series, at.timestamp_micros(), recap, picture])?;
             let sizes = "SELECT at, length(picture) FROM history WHERE series = ? ORDER BY at DESC";
             let mut sizes = db.prepare_cached(sizes)?;
             let sizes: Result<Vec<_>, _> =
@@ -193,6 +200,17 @@ impl Store for SqliteStore {
                 .optional()?)
         })?;
         bytes.map(|bytes| packed::unpack(&bytes, "a past picture")).transpose()
+    }
+
+    fn recap_bytes(&self, Series(series): &Series, since: Time) -> Result<Vec<(Time, Vec<u8>)>> {
+        self.database.read(|db| {
+            let recaps = "SELECT at, recap FROM history WHERE series = ? AND at >= ? ORDER BY at";
+            let mut recaps = db.prepare_cached(recaps)?;
+            let recaps = recaps.query_map(params![series, since.timestamp_micros()], |row| {
+                Ok((history::time(row.get(0)?), row.get(1)?))
+            })?;
+            Ok(recaps.collect::<Result<_, _>>()?)
+        })
     }
 
     fn place(&self) -> String {

@@ -134,7 +134,7 @@ fn a_new_cause_rings_the_bell_once() {
                 .breaks(Defect::annotated("lint", "unknown rule no-floats in config")),
         )
     };
-    (open(), open(), open());
+    (0..3).for_each(|_| _ = open());
     terminal.sees("new cause, 3 PRs");
     open();
     terminal.sees("4 red");

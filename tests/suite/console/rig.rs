@@ -85,7 +85,8 @@ impl Rig {
             (Home::at(sandbox.home()), ManualClock::at(sample_time() + TimeDelta::seconds(4)));
         sandbox.write("ledger.md", sample_escalation());
         sandbox.write("config.toml", format!("lane = 'oncall-a'\n{config}"));
-        let source = Source::File(sandbox.write("facts.json", facts.to_string()), true);
+        let source =
+            Source::File { path: sandbox.write("facts.json", facts.to_string()), has_ledger: true };
         let config = Config::load(&home).unwrap();
         let stores = Stores::open(&config, &home, None, clock.clock()).unwrap();
         let session = Session::new(source, config.clone(), home, stores, clock.clock());
@@ -162,7 +163,7 @@ impl Rig {
                 }
                 Effect::Start(Job::Open(url)) => self.sent.push(format!("open {url}")),
                 Effect::Start(Job::Command(_, words)) | Effect::Interact(words) => {
-                    self.sent.push(format!("run {words:?}"))
+                    self.sent.push(format!("run {:?}", words.words()))
                 }
                 Effect::Start(job) => {
                     let event = job.run(&self.session);

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use redwatch::engine::Time;
 use redwatch::ledger::{Compose, Ledger, LedgerError, LedgerStore, MemoryLedger};
-use redwatch::picture::Picture;
+use redwatch::picture::{Picture, Recap};
 use redwatch::store::{Lead, Leader, Result, Series, Store, StoreError};
 
 #[derive(Clone, Default)]
@@ -71,7 +71,7 @@ impl Store for FlakyStore {
         Ok(self.up()?.reports.clone().into_iter().collect())
     }
 
-    fn record(&self, _: &Series, at: Time, _: &Picture) -> Result<()> {
+    fn record(&self, _: &Series, at: Time, _: &Picture, _: &Recap) -> Result<()> {
         self.up()?.history.push(at);
         Ok(())
     }
@@ -82,6 +82,10 @@ impl Store for FlakyStore {
 
     fn recall(&self, _: &Series, _: Time) -> Result<Option<Picture>> {
         Ok(None)
+    }
+
+    fn recap_bytes(&self, _: &Series, _: Time) -> Result<Vec<(Time, Vec<u8>)>> {
+        Ok(Vec::new())
     }
 
     fn place(&self) -> String {

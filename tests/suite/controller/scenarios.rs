@@ -185,10 +185,7 @@ fn a_kill_is_not_stuck_while_its_grace_runs() {
     rig.pass(minutes(1));
     assert_eq!(rig.report().runs[&LeaseId(1)].output, ["thinking"]);
     rig.hold(rig.repo.clone());
-    assert_eq!(
-        (rig.report().rows_seen, &rig.report().runs[&LeaseId(1)].phase),
-        (1, &RunPhase::Stopping)
-    );
+    assert_eq!(rig.report().runs[&LeaseId(1)].phase, RunPhase::Stopping);
     for _ in 0..9 {
         rig.open(Proposal::new("Cause a tick"));
         rig.pass(TimeDelta::seconds(1));

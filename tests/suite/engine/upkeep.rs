@@ -1,7 +1,7 @@
 use chrono::TimeDelta;
 use redwatch::engine::*;
 
-use super::companions::{carried, rebuilding};
+use super::companions::rebuilding;
 use super::scene::*;
 
 fn next(scene: &Scene) -> Option<Time> {
@@ -46,23 +46,6 @@ fn a_gate_that_stalls_is_a_change() {
     let time = next(&scene).unwrap();
     assert_eq!(time, at(60) + TimeDelta::microseconds(1));
     assert_eq!(scene.go_to(time).tick(), "fix cause");
-}
-
-#[test]
-fn ticks_count_after_a_kill_and_while_a_companion_is_in_motion() {
-    let mut killed = Scene::new().with_working_pr();
-    assert!(!killed.facts.state.counts_ticks());
-    killed.go_to(at(60)).tick();
-    let (mut merging, mut closing) = (carried(), carried());
-    merging.facts.companions[0].ci = Ci::Green;
-    merging.tick();
-    (1..=2).for_each(|number| closing.pr(number).state = PrState::Closed);
-    closing.tick();
-    assert!(
-        [killed, merging, closing, rebuilding()]
-            .iter()
-            .all(|scene| scene.facts.state.counts_ticks())
-    );
 }
 
 #[test]

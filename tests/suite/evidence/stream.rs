@@ -28,10 +28,11 @@ fn garbled(rng: &mut Rng) -> Vec<u8> {
     log
 }
 
-/// `FUZZ_ROUNDS` makes it run longer.
+/// `REDWATCH_FUZZ_ROUNDS` makes it run longer.
 #[test]
 fn any_bytes_in_any_pieces_read_alike_and_safely() {
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
+    let rounds =
+        std::env::var("REDWATCH_FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
     for seed in 0..rounds {
         let mut rng = Rng::with_seed(seed);
         let log = garbled(&mut rng);

@@ -20,7 +20,8 @@ fn ready(change: impl Fn(&Watch) -> Change) -> (Watch, Write) {
 }
 
 fn each_kind() -> [(Watch, Write, WriteKind); 4] {
-    let changes: [(fn(&Watch) -> Change, _); 4] = [
+    type Make = fn(&Watch) -> Change;
+    let changes: [(Make, _); 4] = [
         (|_| merge(), WriteKind::Merge),
         (|watch| Change::Rerun { asked_at: watch.clock.now() }, WriteKind::Rerun),
         (|_| Change::UpdateBranch, WriteKind::UpdateBranch),

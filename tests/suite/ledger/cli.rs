@@ -24,7 +24,7 @@ fn publish(sandbox: &Sandbox, alive_at: Time) {
     picture.context.repos.push("acme/api".parse().unwrap());
     picture.facts.state.causes.push(Cause::new(CAUSE.parse().unwrap()));
     let report =
-        json!({"name": "ci-1", "alive_at": alive_at, "rows_seen": 1, "runs": {}, "deeds": []});
+        json!({"name": "ci-1", "alive_at": alive_at, "stopped": false, "runs": {}, "deeds": []});
     picture.controller = Some(serde_json::from_value::<ControllerReport>(report).unwrap());
     let Ok(Lead::Taken(leader)) = stores(sandbox).store.lead("ci-1", Default::default()) else {
         panic!()

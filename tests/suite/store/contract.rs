@@ -71,7 +71,9 @@ fn a_console_follows_pictures_and_heartbeats(site: &Site) {
 fn a_history_is_recalled_by_time_and_thins_with_age(site: &Site) {
     let (store, series) = (site.open().store, Series::controller());
     for number in 0..200 {
-        store.record(&series, minute(number), &picture(number as u64)).unwrap();
+        store
+            .record(&series, minute(number), &picture(number as u64), &recap(number as u64))
+            .unwrap();
     }
     let kept: Vec<_> = (0..80).step_by(5).chain(80..200).map(minute).collect();
     assert_eq!(store.times(&series).unwrap(), kept);
@@ -79,8 +81,12 @@ fn a_history_is_recalled_by_time_and_thins_with_age(site: &Site) {
     let tick_at = |at| store.recall(&series, at).unwrap().map(|it| it.facts.tick);
     let ticks = [minute(-1), minute(7), minute(150), Time::MAX_UTC].map(tick_at);
     assert_eq!(ticks, [None, Some(5), Some(150), Some(199)]);
+    let recaps = store.recaps(&series, minute(198)).unwrap().collect::<Vec<_>>();
+    assert_eq!(recaps, [(minute(198), Ok(recap(198))), (minute(199), Ok(recap(199)))]);
 
-    store.record(&Series::watching(["acme/web", "Acme/API"]), minute(0), &picture(7)).unwrap();
+    store
+        .record(&Series::watching(["acme/web", "Acme/API"]), minute(0), &picture(7), &recap(7))
+        .unwrap();
     assert_eq!(store.times(&Series::watching(["acme/api", "acme/web"])).unwrap(), [minute(0)]);
     assert!(store.times(&Series::watching(["acme/api"])).unwrap().is_empty());
 }

@@ -27,7 +27,7 @@ fn everything_goes_to_the_team_store_and_back_again() {
         first
             .open()
             .store
-            .record(&Series::controller(), minute(tick), &picture(tick as u64))
+            .record(&Series::controller(), minute(tick), &picture(tick as u64), &recap(tick as u64))
             .unwrap();
     }
     let busy = first.sandbox.run(&["store", "copy", "local", &url]);
@@ -47,6 +47,10 @@ fn everything_goes_to_the_team_store_and_back_again() {
     assert_eq!(store.state::<String>().unwrap().unwrap(), "the state");
     assert_eq!(*store.latest().unwrap().unwrap(), picture(3));
     assert_eq!(store.recall(&Series::controller(), minute(2)).unwrap(), Some(picture(2)));
+    assert_eq!(
+        store.recaps(&Series::controller(), minute(3)).unwrap().next(),
+        Some((minute(3), Ok(recap(3))))
+    );
 }
 
 #[test]

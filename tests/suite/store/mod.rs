@@ -15,7 +15,7 @@ use redwatch::clock::Clock;
 use redwatch::engine::{Facts, Time};
 use redwatch::home::Home;
 use redwatch::ledger::{Command, Lane, LedgerError, Row, Target};
-use redwatch::picture::Picture;
+use redwatch::picture::{Deed, Picture, Recap};
 use redwatch::store::{Lead, Leader, Stores};
 
 use crate::support::postgres::Postgres;
@@ -73,6 +73,11 @@ fn lead(stores: &Stores, name: &str) -> Box<dyn Leader> {
 
 fn minute(number: i64) -> Time {
     Time::from_timestamp(1_800_000_000 + number * 60, 0).unwrap()
+}
+
+fn recap(tick: u64) -> Recap {
+    let deed = Deed { at: minute(0), subject: None, what: format!("tick {tick}"), failed: false };
+    Recap { deeds: vec![deed], ..Recap::default() }
 }
 
 fn picture(tick: u64) -> Picture {

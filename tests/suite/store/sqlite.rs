@@ -67,9 +67,9 @@ fn a_history_reaches_back_a_month_and_outlives_a_clock_that_jumps() {
     let (store, series) = (site.open().store, Series::controller());
     let hour = |number: i64| minute(number * 60);
     for number in 0..1200 {
-        store.record(&series, hour(number), &picture(1)).unwrap();
+        store.record(&series, hour(number), &picture(1), &recap(1)).unwrap();
     }
-    store.record(&series, hour(100_000), &picture(1)).unwrap();
+    store.record(&series, hour(100_000), &picture(1), &recap(1)).unwrap();
     let times = store.times(&series).unwrap();
     assert_eq!((times.len(), times[0]), (1152, hour(49)));
 }
@@ -78,9 +78,9 @@ fn a_history_reaches_back_a_month_and_outlives_a_clock_that_jumps() {
 fn only_the_sixteen_most_recently_watched_sets_of_repos_keep_a_history() {
     let site = Site::embedded().unwrap();
     let store = site.open().store;
-    store.record(&Series::controller(), minute(-1), &picture(1)).unwrap();
+    store.record(&Series::controller(), minute(-1), &picture(1), &recap(1)).unwrap();
     for number in 0..18 {
-        store.record(&Series::watching([number]), minute(number), &picture(1)).unwrap();
+        store.record(&Series::watching([number]), minute(number), &picture(1), &recap(1)).unwrap();
     }
     let is_kept = |series| !store.times(&series).unwrap().is_empty();
     assert!((0..18).filter(|&number| is_kept(Series::watching([number]))).eq(2..18));

@@ -43,7 +43,7 @@ fn each_role_can_do_its_own_work_and_nobody_can_change_a_row() {
     let leader = lead(&controller, "ci-1");
     leader.commit(&1).unwrap();
     leader.publish(&picture(1)).unwrap();
-    controller.store.record(&Series::controller(), minute(0), &picture(1)).unwrap();
+    controller.store.record(&Series::controller(), minute(0), &picture(1), &recap(1)).unwrap();
     controller.store.report("ci-1", b"alive").unwrap();
     hold(&controller, "by the controller").unwrap();
     hold(&operator, "by the operator").unwrap();

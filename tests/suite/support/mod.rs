@@ -6,5 +6,5 @@ pub mod origin;
 pub mod postgres;
 mod processes;
 pub mod sandbox;
-pub mod watch;
 pub mod terminal;
+pub mod watch;

@@ -43,3 +43,15 @@ fn a_second_fix_is_graded_by_runs_of_its_own() {
         assert_eq!(scene.tick(), then);
     }
 }
+
+#[test]
+fn a_member_that_passes_before_it_can_be_run_again_holds_nothing_up() {
+    let mut scene = Scene::extended().with_open_fix();
+    scene.pr(FIX).state = PrState::Merged;
+    scene.pend(3);
+    assert_eq!(scene.tick(), RERUNS);
+    (1..=2).for_each(|number| scene.ran_again(number));
+    (1..=3).for_each(|number| scene.pass(number).merge_withheld = true);
+    assert_eq!(scene.go_to(at(240)).tick(), "");
+    assert_eq!(scene.why_cause(), CauseReason::Dormant);
+}

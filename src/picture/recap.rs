@@ -1,0 +1,24 @@
+//! The gist of one tick. History keeps it beside the picture, so that a hand-over reads no picture.
+
+use serde::{Deserialize, Serialize};
+
+use super::Deed;
+use crate::engine::{CauseKey, CheckName, Time};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recap {
+    /// Those that blocked a PR.
+    pub incidents: Vec<IncidentRecap>,
+    /// What the controller had done lately, oldest first.
+    pub deeds: Vec<Deed>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IncidentRecap {
+    /// One cause, or those of an outage.
+    pub keys: Vec<CauseKey>,
+    pub check: CheckName,
+    pub headline: String,
+    pub members: usize,
+    pub first_seen: Option<Time>,
+}
