@@ -9,7 +9,9 @@ use super::Parts;
 use super::journal::Journal;
 use super::runs::{Assignment, blocker};
 use super::term::{Read, Term};
-use crate::engine::{BlockerRef, Facts, FixerResult, Probe, RebuildAck, Repo, Suspension, Time};
+use crate::engine::{
+    BlockerRef, Facts, FixerResult, Probe, RebuildAck, Repo, Suspension, Time, take_back,
+};
 use crate::fixers::queue::Run;
 use crate::ledger::Standing;
 use crate::picture::{Picture, Problem};
@@ -45,10 +47,11 @@ impl Term {
         // What asked for a drain may be among the things that could not be read.
         let drained =
             |repo: &Repo| facts.drain_requested.contains(repo) || facts.unread_repos.contains(repo);
-        for repo in facts.state.observe_only_repos.extract_if(.., |repo| !drained(repo)) {
+        let state = &self.memory.state;
+        for repo in state.draining_repos.iter().filter(|repo| !drained(repo)).collect::<Vec<_>>() {
+            take_back(&mut facts.state, repo);
             journal.did(now, None, format!("took {repo} back"));
         }
-        facts.state.draining_repos.retain(drained);
         picture
     }
 

@@ -26,7 +26,7 @@ pub use reader::{DOCUMENT_LIMIT, FactsReader, ReadError};
 pub use reason::*;
 pub use rules::{decide, decide_with_clusters};
 pub use state::*;
-pub use upkeep::{next_change, prune};
+pub use upkeep::{next_change, prune, take_back};
 pub use validate::Invalid;
 
 /// Lets serde leave out a field that holds nothing.

@@ -1,10 +1,11 @@
-//! What a controller needs between ticks: when to tick next, and what it may forget.
+//! What a controller needs between ticks: when to tick next, and what it may or must forget.
 
 use chrono::TimeDelta;
 use foldhash::{HashMap, HashSet};
 
 use super::{
-    Facts, Member, PrKey, PrState, RebuildStatus, Sha, State, Suspension, Time, after, seconds,
+    Facts, Member, PrKey, PrState, RebuildStatus, Repo, Sha, State, Suspension, Time, after,
+    seconds,
 };
 
 /// The first time after `facts.observed_at` at which the same facts could be decided otherwise.
@@ -62,4 +63,21 @@ pub fn prune(state: &mut State, facts: &Facts) {
             || rebuild.old_companion.as_ref().is_some_and(may_be_open)
             || rebuild.members.iter().all(may_be_current)
     });
+}
+
+/// Ends a drain. The reruns and updates that were decided meanwhile were only observed, so they
+/// must not count as spent.
+pub fn take_back(state: &mut State, repo: &Repo) {
+    state.draining_repos.retain(|draining| draining != repo);
+    if state.observe_only_repos.extract_if(.., |observed| observed == repo).count() == 0 {
+        return;
+    }
+    for record in state.records.iter_mut().filter(|record| record.pr.repo == *repo) {
+        record.rerun_heads.clear();
+        record.update_heads.clear();
+        record.stale_refreshes = 0;
+    }
+    for cause in state.causes.iter_mut().filter(|cause| cause.repo == *repo) {
+        (cause.rerun_at, cause.waiting_since) = (None, None);
+    }
 }

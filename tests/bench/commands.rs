@@ -28,7 +28,7 @@ const COMMANDS: [&str; 7] = [
 const SCREENS: [(&str, &str, &str); 7] = [
     ("all PRs", "p", "[Pull requests]"),
     ("what the engine would do", "w", "[What the engine"),
-    ("the ledger", "l", " rows)"),
+    ("the ledger", "l", "in force]"),
     ("a filter", "/nowhere\r", "Nothing matches \"nowhere\""),
     ("the HOLD dialog, with its preview", "H", "Effect "),
     ("a step back in history", "[", "HISTORY"),

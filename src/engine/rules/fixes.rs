@@ -19,9 +19,12 @@ impl<'a> Tick<'a> {
         let released = cause
             .waiting_since
             .is_some_and(|since| self.index.cause_released_since(&cause.key, since));
+        // In a repo that is only observed, the park's escalation would reach nobody.
+        let ran_out = cause.wait_ends(self.policy).is_some_and(|end| self.now >= end)
+            && !self.observe_only.contains(&cause.repo);
         match waiting.filter(|_| !released) {
             None => cause.end_attempt(),
-            Some(_) if cause.wait_ends(self.policy).is_some_and(|end| self.now >= end) => {
+            Some(_) if ran_out => {
                 cause.end_attempt();
                 self.park(cause);
             }

@@ -86,3 +86,23 @@ fn a_finished_rebuild_goes_once_its_companion_is_closed_and_its_heads_are_outdat
     assert!(kept(RebuildStatus::Exhausted, PrState::Open, 12));
     assert!(kept(RebuildStatus::Exhausted, PrState::Closed, 2));
 }
+
+#[test]
+fn what_was_only_observed_during_a_drain_is_done_once_the_repo_is_taken_back() {
+    let mut scene = Scene::extended().without_pr_fixers().with_open_fix();
+    scene.facts.drain_requested = vec![api()];
+    assert_eq!(scene.tick(), "observe acme/api");
+    scene.pr(FIX).state = PrState::Merged;
+    for number in [4, 104] {
+        scene.pend(number).merge_state = MergeState::Behind;
+    }
+    scene.fail(5, "e2e", "the runner was lost").red_class = Some(RedClass::RunnerSaturation);
+    assert_eq!(scene.tick(), "update #104");
+    assert_eq!(scene.go_to(at(600)).tick(), "");
+    assert_eq!(scene.cause().parked_until, None, "its escalation would have been lost");
+
+    scene.facts.drain_requested.clear();
+    [web(), api()].iter().for_each(|repo| take_back(&mut scene.facts.state, repo));
+    assert_eq!(scene.tick(), "rerun #1, rerun #2, rerun #3, update #4, rerun #5");
+    assert_eq!(scene.go_to(at(840)).tick(), "escalate cause");
+}
