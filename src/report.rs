@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use crate::engine::{CauseKey, Repo, Subject, Time};
-use crate::ledger::{Kind, Row};
+use crate::ledger::{Kind, Ledger, Row};
 use crate::picture::{Deed, IncidentRecap, Problem, Recap};
 use crate::session::Session;
 use crate::snapshot::{EscalationState, Need, Snapshot};
@@ -14,6 +14,8 @@ use crate::text::{count, harmless, span};
 
 /// The most lines of one list. The ledger has the rest.
 const LONGEST_LIST: usize = 200;
+const LONGEST_STORY: usize = 5;
+
 #[derive(Default)]
 pub struct Report {
     since: Time,
@@ -75,7 +77,8 @@ impl Report {
     fn observe(&mut self, at: Time, Recap { incidents, deeds }: Recap, repos: &[Repo]) {
         self.known_from.get_or_insert(at);
         // The controller's history may be of other repos than those asked about.
-        let is_asked = |repo: &Repo| repos.binary_search(repo).is_ok();
+        // With none known, as when `owner/*` cannot be listed, too much is better than nothing.
+        let is_asked = |repo: &Repo| repos.is_empty() || repos.binary_search(repo).is_ok();
         for incident in
             incidents.into_iter().filter(|it| it.keys.iter().any(|key| is_asked(&key.repo)))
         {
@@ -113,12 +116,11 @@ impl Report {
         let now = present.standing.at;
         writeln!(out, "# Hand-over, {} to {} UTC\n", stamp(self.since), stamp(now))?;
         let (red, open) = (present.red_count, count(present.open_prs.len(), "open PR"));
-        writeln!(
-            out,
-            "{}: {red} red of {open} ({}).",
-            Quoted(present.scope()),
-            present.freshness(now).1
-        )?;
+        let (scope, (_, freshness)) = (Quoted(present.scope()), present.freshness(now));
+        match present.age(now) {
+            Some(_) => writeln!(out, "{scope}: {red} red of {open} ({freshness}).")?,
+            None => writeln!(out, "The present could not be read.")?,
+        }
         if let Some(from) = self.known_from.filter(|&from| from > self.since) {
             writeln!(
                 out,
@@ -126,7 +128,8 @@ impl Report {
                 stamp(from)
             )?;
         }
-        section(out, "Still open", "Nothing.", still_open(present, now))?;
+        let none = if present.has_errors() { "Unknown: see Problems." } else { "Nothing." };
+        section(out, "Still open", none, still_open(present, now))?;
         let broke = self.spells.iter().sorted_by_key(|spell| spell.first).map(|spell| {
             let end = if spell.last == now {
                 "still open".into()
@@ -145,7 +148,8 @@ impl Report {
         section(out, "What broke", "No cause was seen.", broke.collect())?;
         let by_people =
             |row: &&Row| row.stamp >= self.since && !matches!(row.kind, Kind::Status | Kind::Msg);
-        let rows = present.ledger.rows().filter(by_people).map(done_by_row);
+        let rows =
+            present.ledger.rows().filter(by_people).map(|row| done_by_row(&present.ledger, row));
         section(out, "What people did", "Nothing.", rows.take(LONGEST_LIST + 1).collect())?;
         if !self.deeds.is_empty() {
             section(out, "What the controller did", "", self.done_by_controller(present))?;
@@ -155,20 +159,24 @@ impl Report {
                 out,
                 "Problems",
                 "",
-                present.problems.iter().map(|it| Quoted(it).to_string()).collect(),
+                present.problems.iter().map(|it| Quoted(it).to_string()).unique().collect(),
             )?;
         }
         Ok(())
     }
 
-    /// Each step on a cause. What it did to single PRs is summed up, since it would bury the rest.
+    /// The last steps on each cause. What it did to single PRs is summed up, since it would bury the rest.
     fn done_by_controller(&self, present: &Snapshot) -> Vec<String> {
         let (on_prs, others): (Vec<_>, Vec<_>) =
             self.deeds.iter().partition(|deed| matches!(deed.subject, Some(Subject::Pr(_))));
         let name =
             |deed: &Deed| deed.subject.as_ref().map(|it| present.name(it)).unwrap_or_default();
-        let steps = others.iter().map(|deed| {
-            format!("{}: {} {}", stamp(deed.at), Quoted(name(deed)), Quoted(&deed.what))
+        let stories = others.iter().into_group_map_by(|deed| &deed.subject).into_values();
+        let steps = stories.sorted_by_key(|story| (story[0].at, name(story[0]))).map(|story| {
+            let step = |deed: &&&Deed| format!("\n  - {}: {}", stamp(deed.at), Quoted(&deed.what));
+            let last: String = story.iter().tail(LONGEST_STORY).map(step).collect();
+            let (about, steps) = (Quoted(name(story[0])), count(story.len(), "step"));
+            format!("{about}, {steps} from {}{last}", stamp(story[0].at))
         });
         let sums = [
             ("merged", "Merged"),
@@ -237,10 +245,10 @@ fn still_open(snapshot: &Snapshot, now: Time) -> Vec<String> {
     orders.chain(unseen).chain(incidents).collect()
 }
 
-fn done_by_row(row: &Row) -> String {
-    let what = [&row.type_name(), row.about().unwrap_or_default()].join(" ");
+fn done_by_row(ledger: &Ledger, row: &Row) -> String {
+    let what = [row.type_name(), ledger.about(row)].join(" ");
     let words = Some(row.words())
-        .filter(|words| !words.is_empty())
+        .filter(|words| !matches!(&**words, "" | "-"))
         .map(|words| format!(": {}", Quoted(words)));
     format!(
         "{}: {} wrote {}{}",

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::TimeDelta;
 use itertools::Itertools;
@@ -18,7 +18,7 @@ use crate::picture::Picture;
 use crate::session::Follower;
 use crate::snapshot::{Enforcement, Enforcer};
 use crate::store::{Series, Stores};
-use crate::text::harmless;
+use crate::text::{harmless, span};
 
 #[derive(clap::Args)]
 pub struct LedgerArg {
@@ -41,6 +41,7 @@ impl Desk {
         let open =
             |ledger| Stores::open(&config, &home, ledger, Clock::System).map_err(Failure::usage);
         let stores = open(ledger.as_deref())?;
+        remark_on_missing(ledger.as_deref());
         let is_usual = stores.ledger.place() == open(None)?.ledger.place();
         Ok(Self { stores, config, is_usual, published: OnceCell::new() })
     }
@@ -74,7 +75,10 @@ impl Desk {
             targets.iter().filter(|target| !verdict(target).is_enforced()).collect_vec();
         match (unenforced.first(), enforcer) {
             (None, Some(enforcer)) => {
-                tell(format!("The controller {} is running, and acts on it next.", enforcer.name()))
+                let (name, ago) = (enforcer.name(), span(now - enforcer.heard_at));
+                tell(format!(
+                    "The controller {name} reported {ago} ago, and should act on it next."
+                ))
             }
             (Some(first), _) if unenforced.len() < targets.len() => {
                 tell(format!("On {}, {}.", unenforced.iter().join(", "), verdict(first)))
@@ -160,6 +164,13 @@ impl Desk {
             let advice = "give its whole key, which `redwatch status` shows";
             Failure::usage(format!("{repo}:{start} fits {how_many}; {advice}"))
         })
+    }
+}
+
+/// A mistyped name would otherwise read as a ledger with nothing in force.
+pub fn remark_on_missing(ledger: Option<&Path>) {
+    if let Some(path) = ledger.filter(|path| !path.exists()) {
+        tell(format!("There is no {} yet; the first row will make it.", path.display()));
     }
 }
 

@@ -1,4 +1,4 @@
-//! `redwatch doctor`: tries everything that the other commands rely on, and changes nothing.
+//! `redwatch doctor`: tries everything that the other commands rely on.
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -11,11 +11,12 @@ use crate::clock::Clock;
 use crate::config::Config;
 use crate::console::theme::Theme;
 use crate::evidence::Rules;
+use crate::fixers::{Git, WorkingCopy};
 use crate::github::{GitHub, Setup};
 use crate::home::Home;
 use crate::session::Follower;
 use crate::store::{Cache, Stores};
-use crate::text::{count, harmless, span};
+use crate::text::{count, harmless};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,6 +51,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     if let Some(name) = &config.console.theme {
         checkup.judge("theme", Theme::named(name, &home.themes()).map(|_| name));
     }
+    checkup.judge("disk", try_writing(&home));
     let has_team = checkup.stores(&config, &home);
     checkup.github(
         &config,
@@ -61,6 +63,20 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         0 => Ok(()),
         failures => Err(eyre!("{} failed", count(failures, "check")).into()),
     }
+}
+
+/// Reading goes on working on a disk that is full, until the first HOLD is needed.
+fn try_writing(home: &Home) -> Result<String, String> {
+    let file = home.store_file();
+    let folder = file.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&file);
+    let probe = tempfile::tempfile_in(folder).and_then(|mut file| {
+        file.write_all(&[1; 1 << 16])?;
+        file.sync_all()
+    });
+    let folder = folder.display();
+    probe
+        .map(|()| format!("{folder} can be written"))
+        .map_err(|error| format!("cannot write in {folder}: {error}"))
 }
 
 impl Checkup {
@@ -106,11 +122,10 @@ impl Checkup {
         self.judge("store", follower.problem.as_ref().map_or(Ok(stores.store.place()), Err));
         match follower.enforcer.as_ref().map(|it| (it.name(), it.silence(now))) {
             Some((name, None)) => self.say(Verdict::Ok, "controller", format!("{name} is running")),
-            Some((name, Some(silence))) => self.say(
-                Verdict::Note,
-                "controller",
-                format!("{name} has been silent for {}", span(silence)),
-            ),
+            Some((name, Some(silence))) => {
+                self.say(Verdict::Note, "controller", format!("{name} {silence}"))
+            }
+            None if follower.problem.is_some() => {}
             None => self.say(
                 Verdict::Note,
                 "controller",
@@ -150,8 +165,17 @@ impl Checkup {
         for line in controller.powers(fixers, &collect.merge_label) {
             self.say(Verdict::Ok, "controller", line);
         }
-        for problem in crate::controller::unused_profiles(fixers, policy) {
-            self.say(Verdict::Fail, "fixers", problem);
+        let is_known = |name| fixers.profiles.contains_key(name);
+        let any_runs = policy.engine_ladder.iter().chain(&policy.cause_engine_ladder).any(is_known);
+        for problem in crate::controller::ladder_faults(fixers, policy) {
+            self.say(if any_runs { Verdict::Note } else { Verdict::Fail }, "fixers", problem);
+        }
+        if fixers.profiles.values().any(|profile| profile.working_copy != WorkingCopy::None) {
+            let author = Git::at("/".as_ref()).author().map(|it| format!("they commit as {it}"));
+            self.judge(
+                "fixers",
+                author.map_err(|_| "they cannot commit; set user.name and user.email in git"),
+            );
         }
         let steps = fixers.profiles.iter().flat_map(|(name, profile)| {
             profile

@@ -32,6 +32,12 @@ struct Report {
 }
 
 pub fn run(args: &Args) -> Result<(), Failure> {
+    if args.log.extension().is_some_and(|it| it == "zip" || it == "gz") {
+        let name = args.log.display();
+        return Err(Failure::usage(format!(
+            "{name} is an archive; unpack it, and name one job's log"
+        )));
+    }
     let config = Config::load(&Home::find()?).map_err(Failure::usage)?;
     let rules = Rules::new(&config.evidence);
     let read = if args.log.as_os_str() == "-" {

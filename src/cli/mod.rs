@@ -20,8 +20,11 @@ mod store;
 mod watch;
 
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use signal_hook::consts::SIGXFSZ;
 
 use crate::config::suggestion;
 use failure::Failure;
@@ -87,6 +90,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    // A write past `ulimit -f` must fail and be undone, and not kill the process half way.
+    signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false))).ok();
     let Cli { command, watch } = Cli::parse();
     let outcome = match command {
         None => mistyped_command(&watch).map_or_else(|| watch::run(&watch), Err),

@@ -62,7 +62,7 @@ fn effect(row: &Row, before: &Standing) -> String {
     let mut orders = before
         .holds
         .iter()
-        .map(|it| ("HOLD", it))
+        .map(|it| (if it.drain { "drain" } else { "HOLD" }, it))
         .chain(before.claims.iter().map(|it| ("CLAIM", it)));
     match (row.kind, row.field("re"), row.field("cause")) {
         (Kind::Ruling, ..) => format!("Declared the host {} gone.", field("host-gone")),
@@ -77,7 +77,10 @@ fn effect(row: &Row, before: &Standing) -> String {
         },
         (_, _, Some(cause)) => format!("Released {cause}: if it is parked, the park ends."),
         _ => {
-            format!("{} had no HOLD or CLAIM, so this accepts its head as it is now.", field("pr"))
+            let pr = field("pr");
+            format!(
+                "{pr} had no HOLD or CLAIM, so this accepts its head. Only a push ends a PR's park."
+            )
         }
     }
 }

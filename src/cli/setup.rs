@@ -1,15 +1,15 @@
 //! `redwatch init`, `completions` and `man`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 use color_eyre::eyre::eyre;
+use tempfile::NamedTempFile;
 
 use super::source::setup_failure;
-use super::{Cli, Failure};
+use super::{Cli, ENVIRONMENT, Failure};
 use crate::config::TEMPLATE;
 use crate::github::Targets;
 use crate::home::Home;
@@ -36,21 +36,21 @@ pub fn init(args: &InitArgs) -> Result<(), Failure> {
     }
     let path = Home::find()?.config_file();
     let write = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        // It may come to hold the store's password.
-        File::options()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)?
-            .write_all(text.as_bytes())
+        let folder = path.parent().unwrap_or(&path);
+        fs::create_dir_all(folder)?;
+        // It may come to hold the store's password, and such a file is its owner's alone.
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        file.persist_noclobber(&path).map_err(io::Error::from)
     };
     let shown = path.display();
     write().map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists => eyre!(
             "{shown} exists already; edit it, or see all settings with `redwatch init --print`"
         ),
-        _ => eyre!("cannot write {shown}: {error}; make its folder writable, or set REDWATCH_HOME"),
+        _ => eyre!(
+            "cannot write {shown}: {error}; check its disk and permissions, or set REDWATCH_HOME"
+        ),
     })?;
     Ok(writeln!(io::stdout(), "Wrote {shown}. Edit it, and then check it with `redwatch doctor`.")?)
 }
@@ -72,16 +72,19 @@ pub fn man() -> Result<(), Failure> {
     page.render_synopsis_section(&mut out)?;
     page.render_description_section(&mut out)?;
     page.render_options_section(&mut out)?;
-    for command in cli.get_subcommands().filter(|command| !command.is_hide_set()) {
+    let commands = cli.get_subcommands().filter(|command| !command.is_hide_set());
+    for command in commands.flat_map(|it| [it].into_iter().chain(it.get_subcommands())) {
         let (page, mut section) = (clap_mangen::Man::new(command.clone()), Vec::new());
         page.render_synopsis_section(&mut section)?;
         page.render_description_section(&mut section)?;
         page.render_options_section(&mut section)?;
-        writeln!(out, ".SH \"REDWATCH {}\"", command.get_name().to_uppercase())?;
+        let name = command.get_bin_name().unwrap_or(command.get_name());
+        writeln!(out, ".SH \"{}\"", name.to_uppercase())?;
         let section = String::from_utf8_lossy(&section);
         section.lines().try_for_each(|line| {
             writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })
         })?;
     }
-    Ok(page.render_extra_section(&mut out)?)
+    let environment = ENVIRONMENT.trim_start_matches("Environment:");
+    Ok(writeln!(out, ".SH ENVIRONMENT\n.nf{environment}\n.fi")?)
 }

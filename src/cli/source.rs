@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::Failure;
+use super::desk::remark_on_missing;
 use crate::clock::Clock;
 use crate::config::Config;
 use crate::controller::StartError;
@@ -35,6 +36,7 @@ impl SourceArgs {
     pub fn session(&self, source: Source, config: Config, home: Home) -> Result<Session, Failure> {
         let stores = Stores::open(&config, &home, self.ledger.as_deref(), Clock::System)
             .map_err(Failure::usage)?;
+        remark_on_missing(self.ledger.as_deref());
         Ok(Session::new(source, config, home, stores, Clock::System))
     }
 }

@@ -48,6 +48,13 @@ impl<'a> TomlFile<'a> {
             return Err(self.mistake(path, &unknown_key(table, key)));
         }
         parsed.map_err(|error| {
+            if let Some(span) = error.span().filter(|_| error.message() == "duplicate key") {
+                let key = self.text.get(span.clone()).unwrap_or_default();
+                let message = format!(
+                    "`{key}` is here a second time; keep one, with all that belongs under it"
+                );
+                return self.mistake_at(Some(span.start), &message);
+            }
             // serde quotes the word that it met, and then those that it knows.
             let mut quoted = error.message().split('`').skip(1).step_by(2);
             let hint = quoted

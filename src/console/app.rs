@@ -60,6 +60,15 @@ pub(super) enum Overlay {
     Help(usize),
 }
 
+/// A passing line in the footer.
+pub(super) struct Toast {
+    pub tone: Tone,
+    pub text: String,
+    /// It answers no key, and so leaves the keys that act in view.
+    pub is_news: bool,
+    since: Instant,
+}
+
 /// Where a pane was last drawn, for the mouse and the page keys.
 pub(super) struct Placed {
     pub pane: Pane,
@@ -98,7 +107,7 @@ pub struct App {
     pub(super) overlay: Option<Overlay>,
     /// A filter or a search, while it is being typed.
     pub(super) prompt: Option<tui_input::Input>,
-    toast: Option<(Tone, String, Instant)>,
+    toast: Option<Toast>,
     typed_ahead: VecDeque<Input>,
     pub(super) placed: Vec<Placed>,
     pub(super) effects: Vec<Effect>,
@@ -162,7 +171,8 @@ impl App {
             },
             Event::News(text) => {
                 self.effects.push(Effect::Notify(text.clone()));
-                self.tell(Tone::Bad, text);
+                self.toast =
+                    Some(Toast { tone: Tone::Bad, text, is_news: true, since: Instant::now() });
             }
             Event::Told(tone, text) => self.tell(tone, text),
             Event::Suspend => self.effects.push(Effect::Suspend),
@@ -187,12 +197,18 @@ impl App {
         let same_tick = old.past.as_ref().map(Arc::as_ptr) == new.past.as_ref().map(Arc::as_ptr);
         // A row that goes by the operator's own doing, or that no key can act on, need not be mourned.
         let settle = old.filter != new.filter || !same_tick || self.read_only.is_some();
+        let was_loading = self.snapshot().picture().polling.progress.is_some();
+        self.follow_incident(&board.snapshot);
+        let (old, new) = (&self.board.lens, &board.lens);
         for &pane in new.view.panes().iter().filter(|&&pane| pane != Pane::Members) {
             let (cursor, rows) = (self.cursors.entry(pane).or_default(), board.rows(pane));
             if old.sorts.get(&pane) != new.sorts.get(&pane) {
                 *cursor = Cursor::default();
             }
             cursor.follow(rows);
+            if was_loading || ![self.list, self.group_pane].contains(&pane) {
+                cursor.drift(rows);
+            }
             if settle || pane != self.list {
                 cursor.settle(rows);
             }
@@ -209,6 +225,19 @@ impl App {
             );
         }
         self.follow_group();
+    }
+
+    /// A cause that becomes part of an outage, or the reverse, is still what was selected.
+    fn follow_incident(&mut self, next: &Snapshot) {
+        let Some(Id::Incident(id)) = self.selected(Pane::Causes) else { return };
+        let was = self.snapshot().incidents.get(id).filter(|_| !next.incidents.contains_key(id));
+        let successor = was.and_then(|was| was.keys.iter().find_map(|key| next.incident_of(key)));
+        if let Some(successor) = successor.map(|it| Id::Incident(it.id.clone())) {
+            if self.group.as_ref() == self.selected(Pane::Causes) {
+                self.group = Some(successor.clone());
+            }
+            self.cursors.entry(Pane::Causes).or_default().rename(successor);
+        }
     }
 
     fn wrote(&mut self, outcome: Result<(Tone, String), String>) {
@@ -242,12 +271,11 @@ impl App {
     }
 
     pub(super) fn tell(&mut self, tone: Tone, text: impl Into<String>) {
-        self.toast = Some((tone, text.into(), Instant::now()));
+        self.toast = Some(Toast { tone, text: text.into(), is_news: false, since: Instant::now() });
     }
 
-    pub(super) fn toast(&self) -> Option<(Tone, &str)> {
-        let (tone, text, since) = self.toast.as_ref()?;
-        (since.elapsed() < TOAST_LIFE).then_some((*tone, text))
+    pub(super) fn toast(&self) -> Option<&Toast> {
+        self.toast.as_ref().filter(|toast| toast.since.elapsed() < TOAST_LIFE)
     }
 
     pub(super) fn clear_toast(&mut self) {

@@ -2,12 +2,10 @@
 //! frame costs the same at any size.
 
 use chrono::TimeDelta;
-use itertools::Itertools;
-use itertools::MinMaxResult::MinMax;
 
 use super::pane::Id;
 use crate::engine::{Ci, PrKey, Repo, Subject, Time};
-use crate::ledger::{Kind, Order, Row};
+use crate::ledger::{Kind, Ledger, Order, Row};
 use crate::picture::{RunPhase, Severity};
 use crate::snapshot::{
     Cluster, Enforcement, Escalation, EscalationState, Incident, Need, Park, Run, Snapshot, Status,
@@ -71,16 +69,12 @@ impl Cell {
     }
 }
 
-/// The latest values as bars, from the least to the greatest. They stop short of the row above.
+/// The latest values as bars, from zero to the greatest. They stop short of the row above.
 pub fn sparkline(values: &[u32], width: usize) -> String {
     const BARS: [char; 6] = ['▁', '▂', '▃', '▄', '▅', '▆'];
     let values = &values[values.len().saturating_sub(width)..];
-    let MinMax(least, most) = values.iter().map(|&value| value as usize).minmax() else {
-        return String::new();
-    };
-    let bar =
-        |value: usize| BARS[((value - least) * (BARS.len() - 1)).div_ceil((most - least).max(1))];
-    values.iter().map(|&value| bar(value as usize)).collect()
+    let most = values.iter().copied().max().unwrap_or(0).max(1) as usize;
+    values.iter().map(|&value| BARS[(value as usize * (BARS.len() - 1)).div_ceil(most)]).collect()
 }
 
 /// One cell for each of the pane's columns; none if the snapshot has no such row.
@@ -94,7 +88,7 @@ pub fn cells(snapshot: &Snapshot, id: &Id, now: Time) -> Vec<Cell> {
         Id::Park(subject) => snapshot.parks.get(subject).map(|it| rows.park(it)),
         Id::Escalation(key) => snapshot.escalations.get(key).map(|it| rows.escalation(it)),
         Id::Order(row) => snapshot.order(*row).map(|it| rows.order(it)),
-        Id::Row(index) => snapshot.ledger.row(*index).map(ledger_row),
+        Id::Row(index) => snapshot.ledger.row(*index).map(|row| ledger_row(&snapshot.ledger, row)),
         Id::Step(step) => Some(vec![
             Cell::marked(step.tone(), step.verb),
             Cell::plain(step.subject.as_ref().map(|it| snapshot.name(it)).unwrap_or_default()),
@@ -265,7 +259,7 @@ impl Rows<'_> {
     }
 }
 
-fn ledger_row(row: &Row) -> Vec<Cell> {
+fn ledger_row(ledger: &Ledger, row: &Row) -> Vec<Cell> {
     let tone = match row.kind {
         Kind::Hold | Kind::Claim => Tone::Held,
         Kind::Release | Kind::Ack => Tone::Good,
@@ -277,6 +271,6 @@ fn ledger_row(row: &Row) -> Vec<Cell> {
         Cell::quiet(row.stamp.format("%b %d %H:%M")).ranked(row.stamp.timestamp()),
         Cell::new(tone, row.type_name()),
         Cell::plain(row.lane()),
-        Cell::plain(row.about().into_iter().chain([&*row.words()]).join("  ")),
+        Cell::plain(format!("{}  {}", ledger.about(row), row.words()).trim_start()),
     ]
 }

@@ -54,7 +54,10 @@ impl Offer<'_> {
     pub fn suits(&self, action: Action) -> bool {
         match action {
             Action::Hold => true,
-            Action::Release => self.orders_here().next().is_some() || self.release_here().is_some(),
+            Action::Release => {
+                let held = !self.snapshot.standing.holds.is_empty();
+                held || self.orders_here().next().is_some() || self.release_here().is_some()
+            }
             Action::Claim => self.selection.pr.is_some() || !self.selection.causes.is_empty(),
             Action::Ack => !self.unseen(true).is_empty(),
             Action::Withdraw => {

@@ -10,6 +10,8 @@ pub struct Cursor {
     /// Where the row is, or last was.
     index: usize,
     gone: bool,
+    /// Whether the operator has moved it.
+    chosen: bool,
     /// The first row on screen.
     top: usize,
 }
@@ -32,10 +34,27 @@ impl Cursor {
 
     /// Lets go of a row that is gone, for its neighbour.
     pub fn settle(&mut self, rows: &[Id]) {
-        self.select(rows, self.index);
+        self.put(rows, self.index);
+    }
+
+    /// Takes whichever row is now first, unless the operator has chosen one.
+    pub fn drift(&mut self, rows: &[Id]) {
+        if !self.chosen {
+            self.put(rows, 0);
+        }
+    }
+
+    /// Holds on to the same thing under a new id.
+    pub fn rename(&mut self, id: Id) {
+        self.id = Some(id);
     }
 
     pub fn select(&mut self, rows: &[Id], index: usize) {
+        self.chosen = true;
+        self.put(rows, index);
+    }
+
+    fn put(&mut self, rows: &[Id], index: usize) {
         self.index = index.min(rows.len().saturating_sub(1));
         (self.id, self.gone) = (rows.get(self.index).cloned(), false);
     }

@@ -103,9 +103,14 @@ impl App {
             Action::Export => {
                 self.effects.push(Effect::Start(Job::Export(self.board.snapshot.clone())))
             }
-            Action::Refresh => {
-                self.effects.push(Effect::Start(Job::Refresh(self.snapshot().sight.origin.clone())))
-            }
+            Action::Refresh => match self.snapshot().picture().polling.paused {
+                Some(pause) if pause.rate_limited && pause.until > self.now() => {
+                    self.tell(Tone::Warn, "GitHub must not be asked until its rate limit ends")
+                }
+                _ => self
+                    .effects
+                    .push(Effect::Start(Job::Refresh(self.snapshot().sight.origin.clone()))),
+            },
             Action::Back => self.back(),
             Action::Detail => self.focus(Pane::Detail),
             _ => {
@@ -228,6 +233,9 @@ impl App {
     fn open_dialog(&mut self, action: Action) {
         if let Some(restraint) = self.restraint() {
             return self.tell(Tone::Warn, restraint);
+        }
+        if self.selected(self.list).is_none() && !self.lens.filter.is_empty() {
+            return self.tell(Tone::Warn, "nothing matches the filter, so nothing is selected");
         }
         let about =
             self.selected(self.list).and_then(|id| describe(self.snapshot(), id, self.now()));

@@ -2,6 +2,7 @@
 //!
 //! [`App`] turns events into [`Effect`]s and does no I/O; `backstage` and `runner` carry them out.
 
+mod advice;
 mod alerts;
 mod app;
 mod backstage;

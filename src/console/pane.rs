@@ -137,8 +137,8 @@ impl Pane {
                 "cause" UpTo(20), 1;
             },
             Self::Members | Self::Prs => columns! {
-                "PR" UpTo(28), 0; "CI" UpTo(9), 2; "title" Rest(35), 0; "author" UpTo(14), 6;
-                "age" Number, 3; "state" UpTo(16), 1; "why" UpTo(50), 5;
+                "PR" UpTo(28), 0; "CI" UpTo(9), 2; "title" Rest(28), 0; "author" UpTo(14), 6;
+                "age" Number, 5; "state" UpTo(16), 1; "why" UpTo(44), 3;
             },
             Self::Leases => columns! {
                 "lease" UpTo(8), 0; "for" UpTo(28), 0; "state" UpTo(16), 0; "left" UpTo(20), 1;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use serde_json::json;
 
 use super::journal::Journal;
@@ -9,13 +10,14 @@ use super::outbox::{Task, kind};
 use super::term::Term;
 use super::{Parts, briefing};
 use crate::engine::{
-    Action, Cause, CauseKey, CauseReason, Decision, Dispatch, Facts, Outcome, OutcomeReason, PrKey,
-    PrState, RecordedOutcome, Sha, Subject, Time, WriteKind,
+    Action, Cause, CauseKey, CauseReason, Decision, Dispatch, Facts, OutcomeReason, PrKey, PrState,
+    RecordedOutcome, Sha, Subject, Time, WriteKind,
 };
 use crate::fixers::queue::{Ending, Phase, Then};
 use crate::fleet::{Change, Write};
 use crate::picture::Picture;
-use crate::text::{count, word, words_of};
+use crate::snapshot::{ending, headline};
+use crate::text::{count, word};
 
 impl Term {
     pub(super) fn enact(
@@ -164,15 +166,7 @@ impl Term {
         let Some(lease) = recorded.lease_id else { return };
         let assignment = self.memory.runs.assignments.get(&lease);
         let result = assignment.and_then(|assignment| assignment.result.as_ref());
-        let how = match (recorded.outcome, recorded.reason) {
-            (Outcome::TimedOut, OutcomeReason::Revoked) => "revoked".into(),
-            (Outcome::TimedOut, OutcomeReason::Deadline) => "out of time".into(),
-            (Outcome::TimedOut, _) => "no result".into(),
-            (Outcome::Invalid, reason) => {
-                format!("its result does not stand ({})", words_of(reason))
-            }
-            (outcome, _) => words_of(outcome),
-        };
+        let how = ending(recorded.outcome, recorded.reason);
         let details = result.into_iter().flat_map(|result| {
             [
                 result.fix_ref.as_ref().map(PrKey::to_string),
@@ -203,6 +197,17 @@ impl Term {
             return Vec::new();
         };
         let text = summary(cause, parts);
+        let error = cause.pairs.first().map(|pair| headline(&pair.example));
+        let subject = Subject::from(key.clone());
+        let stumble = self
+            .memory
+            .deeds
+            .iter()
+            .rfind(|it| it.subject.as_ref() == Some(&subject) && it.is_of_step());
+        let page = [Some(&*format!("{}: {text}", cause.repo)), error, stumble.map(|it| &*it.what)]
+            .into_iter()
+            .flatten()
+            .join("\n");
         let describe = |pr: &PrKey| {
             let context = picture.context.prs.get(pr);
             json!({ "pr": pr, "title": context.map(|it| &it.title), "url": context.map(|it| &it.url) })
@@ -210,7 +215,7 @@ impl Term {
         let failures: BTreeMap<_, _> =
             cause.pairs.iter().map(|it| (&it.check, &it.example)).collect();
         let input = json!({
-            "text": format!("{}: {text}", cause.repo),
+            "text": page,
             "cause": key,
             "repo": cause.repo,
             "dedupe_key": dedupe_key,

@@ -19,6 +19,9 @@ use crate::text::word;
 
 /// Nothing is done in a repo that was last confirmed longer ago than this.
 const STALE: TimeDelta = TimeDelta::minutes(10);
+/// GitHub dates a push or a re-run in whole seconds and by its own clock, so the work of a quick
+/// fixer can seem this much older than its lease.
+const CLOCK_SLACK: TimeDelta = TimeDelta::seconds(10);
 
 impl Term {
     pub(super) fn gather(
@@ -47,8 +50,8 @@ impl Term {
         // What asked for a drain may be among the things that could not be read.
         let drained =
             |repo: &Repo| facts.drain_requested.contains(repo) || facts.unread_repos.contains(repo);
-        let state = &self.memory.state;
-        for repo in state.draining_repos.iter().filter(|repo| !drained(repo)).collect::<Vec<_>>() {
+        let draining = self.memory.state.draining_repos.iter();
+        for repo in draining.filter(|repo| !drained(repo)).collect::<Vec<_>>() {
             take_back(&mut facts.state, repo);
             journal.did(now, None, format!("took {repo} back"));
         }
@@ -89,6 +92,12 @@ impl Term {
         let judged = self.memory.runs.assignments.values().filter(|it| may_be_judged(it));
         facts.results = judged.filter_map(|assignment| assignment.result.clone()).collect();
         facts.probes = self.probes(facts.observed_at, may_be_judged);
+        let answered: BTreeSet<_> =
+            facts.results.iter().filter_map(|it| it.subject.as_pr()).collect();
+        for pr in facts.prs.iter_mut().filter(|pr| answered.contains(&pr.pr)).map(Arc::make_mut) {
+            pr.ref_updates.iter_mut().for_each(|update| update.at += CLOCK_SLACK);
+            pr.rerun_runs.iter_mut().for_each(|run| run.created_at += CLOCK_SLACK);
+        }
     }
 
     /// A run counts as alive, queued or not, until it `is_over`.

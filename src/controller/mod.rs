@@ -28,7 +28,7 @@ use chrono::TimeDelta;
 pub use errand::{Errand, Report};
 pub use recovery::{Recovered, Recovery, Remedy};
 pub use running::Running;
-pub use settings::{Settings, unused_profiles};
+pub use settings::{Settings, ladder_faults};
 pub use start::{StartError, start};
 
 use crate::clock::Clock;

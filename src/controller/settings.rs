@@ -59,15 +59,30 @@ impl Settings {
     }
 }
 
-/// A profile that no ladder names would never run, and nothing else would say why.
-pub fn unused_profiles(fixers: &fixers::Settings, policy: &Policy) -> Vec<Problem> {
-    let named =
-        |name| policy.engine_ladder.contains(name) || policy.cause_engine_ladder.contains(name);
-    let warn = |name| {
-        Problem::warning(format!(
+/// A profile that no ladder names, or a rung that names no profile, would never run, and nothing
+/// else would say why.
+pub fn ladder_faults(fixers: &fixers::Settings, policy: &Policy) -> Vec<Problem> {
+    let ladders = [
+        ("engine_ladder", &policy.engine_ladder),
+        ("cause_engine_ladder", &policy.cause_engine_ladder),
+    ];
+    let unused =
+        fixers.profiles.keys().filter(|name| ladders.iter().all(|it| !it.1.contains(name)));
+    let unused = unused.map(|name| {
+        format!(
             "the fixer {name} is never used; name it in `policy.engine_ladder` or \
              `policy.cause_engine_ladder`"
-        ))
-    };
-    fixers.profiles.keys().filter(|name| !named(*name)).map(warn).collect()
+        )
+    });
+    let unknown =
+        ladders.iter().filter(|_| !fixers.profiles.is_empty()).filter_map(|(key, rungs)| {
+            let names = rungs
+                .iter()
+                .filter(|&name| !fixers.profiles.contains_key(name))
+                .unique()
+                .join(", ");
+            (!names.is_empty())
+                .then(|| format!("`policy.{key}` names {names}, which `fixers.profiles` lacks"))
+        });
+    unused.chain(unknown).map(Problem::warning).collect()
 }

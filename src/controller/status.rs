@@ -74,7 +74,7 @@ impl Term {
         });
         (ledger.chain(store).map(stopped).chain(unheard))
             .chain(self.problems.iter().cloned())
-            .chain(settings::unused_profiles(&parts.fixers, &parts.policy))
+            .chain(settings::ladder_faults(&parts.fixers, &parts.policy))
             .collect()
     }
 }

@@ -176,6 +176,7 @@ impl Term {
             timers.filter(|&at| at > now).fold(now + ControllerReport::HEARTBEAT, Time::min);
         self.unread.clone_from(&picture.facts.unread_repos);
         self.problems = std::mem::take(&mut picture.problems);
+        self.problems.extend(standing.problems.iter().map(Problem::warning));
         self.offer(picture);
     }
 

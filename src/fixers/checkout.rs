@@ -163,6 +163,12 @@ impl Git {
         output(&mut self.command(args))
     }
 
+    /// Who commits would be by, or why git would refuse to make one.
+    pub fn author(&self) -> io::Result<String> {
+        let ident = self.run(&["var", "GIT_AUTHOR_IDENT"])?;
+        Ok(ident.split_inclusive('>').take(1).collect())
+    }
+
     pub fn commit(&self, name: &str) -> Option<Sha> {
         self.run(&["rev-parse", "--verify", "--quiet", name]).ok()?.parse().ok()
     }
@@ -171,11 +177,12 @@ impl Git {
     pub fn pushes(&self, brief: &Briefing) -> Vec<PushEvidence> {
         let (branch, from) = (&brief.branch, brief.head_sha);
         let name = format!("refs/remotes/{}/{branch}", push_remote(brief));
-        let log = self.run(&["reflog", "show", "--format=%H %gs", &name, "--"]).unwrap_or_default();
-        let entries = log.lines().filter_map(|line| {
-            let (commit, why) = line.split_once(' ')?;
-            Some((commit.parse::<Sha>().ok()?, why == "update by push"))
-        });
+        // All worktrees share that ref, so a fetch in another may move it before the push does.
+        let made_here = self.commits_made_here();
+        let entries = self
+            .reflog(&name)
+            .into_iter()
+            .map(|(commit, why)| (commit, why == "update by push" || made_here.contains(&commit)));
         let pushed = entries.tuple_windows().take_while(|&((new, push), _)| push && new != from);
         let evidence = pushed.map(|((new_head, _), (old, _))| {
             let extends = ["merge-base", "--is-ancestor", &old.to_string(), &new_head.to_string()];
@@ -186,6 +193,35 @@ impl Git {
             PushEvidence { branch: branch.into(), expected_old_head: Some(old), new_head, mode }
         });
         evidence.collect_vec().into_iter().rev().collect()
+    }
+
+    fn commits_made_here(&self) -> Vec<Sha> {
+        const MAKERS: [&str; 8] = [
+            "commit",
+            "cherry-pick",
+            "revert",
+            "am",
+            "(pick)",
+            "(continue)",
+            "(squash)",
+            "(fixup)",
+        ];
+        let makes = |why: &str| {
+            let (command, said) = why.split_once(": ").unwrap_or_default();
+            said.starts_with("Merge made by")
+                || command.split(' ').any(|word| MAKERS.contains(&word))
+        };
+        self.reflog("HEAD").into_iter().filter(|(_, why)| makes(why)).map(|it| it.0).collect()
+    }
+
+    /// Where a ref has pointed and why, newest first.
+    fn reflog(&self, name: &str) -> Vec<(Sha, String)> {
+        let log = self.run(&["reflog", "show", "--format=%H %gs", name, "--"]).unwrap_or_default();
+        let entry = |line: &str| {
+            let (commit, why) = line.split_once(' ')?;
+            Some((commit.parse().ok()?, why.into()))
+        };
+        log.lines().filter_map(entry).collect()
     }
 }
 

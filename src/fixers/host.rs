@@ -51,8 +51,8 @@ pub trait Host: Send {
     /// The result that the run left, if any.
     fn answer(&self, run: RunId) -> Option<Answer>;
 
-    /// Ends and clears away the other runs. Those from `next_lease` on are spared, since a later
-    /// leader may have started them.
+    /// Ends and clears away the other runs. New ones from `next_lease` on are spared, since a
+    /// later leader may have started them.
     fn keep_only(&mut self, runs: BTreeSet<RunId>, next_lease: LeaseId);
 
     /// The one-minute load average.

@@ -47,6 +47,8 @@ pub struct LocalHost {
     /// The end of each run's output, and the size of the file when that was read.
     tails: BTreeMap<RunId, (u64, Vec<String>)>,
     termed: HashSet<(RunId, Pid)>,
+    /// The runs that were here before this process. No later leader can have started one of them.
+    inherited: HashSet<PathBuf>,
     sweep: Option<Sweep>,
 }
 
@@ -68,6 +70,7 @@ impl LocalHost {
         let work = work.canonicalize()?;
         Ok(Self {
             name: name_of(&work)?,
+            inherited: run_folders(&work).collect(),
             work,
             program: program.into(),
             settings,
@@ -218,19 +221,18 @@ impl Host for LocalHost {
         self.refused.retain(|run, _| spared.0.contains(run));
         self.tails.retain(|run, _| spared.0.contains(run));
         self.termed.retain(|(run, _)| spared.0.contains(run));
-        let (work, names) =
-            (self.work.clone(), spared.0.iter().map(RunId::to_string).collect_vec());
-        let is_over = move |name: &str| {
+        let (work, inherited) = (self.work.clone(), self.inherited.clone());
+        let kept = spared.0.iter().map(|&run| self.folder(run).0).collect_vec();
+        let is_over = move |folder: &PathBuf| {
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
             let lease = name.trim_start_matches('L').split('-').next().and_then(|n| n.parse().ok());
-            lease.is_some_and(|lease| LeaseId(lease) < next_lease)
-                && !names.iter().any(|it| it == name)
+            lease.is_some_and(|lease| LeaseId(lease) < next_lease || inherited.contains(folder))
+                && !kept.contains(folder)
         };
         let thread = thread::spawn(move || {
-            for entry in fs::read_dir(work.join("runs")).into_iter().flatten().flatten() {
-                if entry.file_name().to_str().is_some_and(&is_over) {
-                    // What cannot be cleared away now is met again by the next sweep.
-                    let _ = retire(&work, &RunFolder(entry.path()));
-                }
+            for folder in run_folders(&work).filter(is_over) {
+                // What cannot be cleared away now is met again by the next sweep.
+                let _ = retire(&work, &RunFolder(folder));
             }
         });
         self.sweep = Some(Sweep { spared, thread });
@@ -239,6 +241,10 @@ impl Host for LocalHost {
     fn load(&self) -> f64 {
         sysinfo::System::load_average().map_or(0.0, |load| load.one)
     }
+}
+
+fn run_folders(work: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(work.join("runs")).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The machine's name and a random suffix, chosen once: host names change, and are not unique.

@@ -16,7 +16,7 @@ mod supervisor;
 
 pub use answer::{Answer, AnswerError, Claim};
 pub use brief::*;
-pub use checkout::Origin;
+pub use checkout::{Git, Origin};
 pub use host::*;
 pub use local::LocalHost;
 pub use queue::Queue;

@@ -80,8 +80,7 @@ impl Standing {
     fn add_releases(&self, facts: &mut Facts, known: &Known) {
         let (state, park) = (&facts.state, facts.policy.park());
         let of_causes = state.causes.iter().filter_map(|cause| {
-            let parked = cause.parked_until.and_then(|until| until.checked_sub_signed(park));
-            Some((cause.key.clone().into(), parked.or(cause.waiting_since)?))
+            Some((cause.key.clone().into(), cause.parked_until?.checked_sub_signed(park)?))
         });
         let of_heads = state
             .records
@@ -99,8 +98,8 @@ impl Standing {
                     Target::Pr(_, number) => Subject::Pr(repo.pr(number)),
                     Target::Repo(_) | Target::Check(..) => continue,
                 };
-                // A park, a wait or a doubt that began within the second of the stamp is what was
-                // meant, unless its escalation comes later in the ledger.
+                // A park or a doubt that began within the second of the stamp is what was meant,
+                // unless its escalation comes later in the ledger.
                 let was_meant = |start: &&Time| {
                     start.trunc_subsecs(0) == release.at
                         && escalated.get(&subject).is_none_or(|&row| row < release.row)

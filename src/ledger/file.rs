@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 
-use super::{Compose, Ledger, LedgerError, LedgerStore, Seen};
+use super::vigil::Vigil;
+use super::{Compose, Ledger, LedgerError, LedgerStore, Row, Seen};
 use crate::clock::Clock;
 use crate::home::Home;
 use crate::text::decoded;
@@ -27,6 +28,7 @@ pub struct FileLedger {
     seen: Seen,
     clock: Clock,
     reading: Mutex<Reading>,
+    vigil: Mutex<Vigil>,
 }
 
 /// What has been read of the file.
@@ -62,7 +64,7 @@ impl FileLedger {
     pub fn new(path: &Path, home: &Home, clock: Clock) -> Self {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         let seen = Seen::new(home, &path.to_string_lossy());
-        Self { path, seen, clock, reading: Mutex::default() }
+        Self { path, seen, clock, reading: Mutex::default(), vigil: Mutex::default() }
     }
 
     fn reading(&self) -> std::sync::MutexGuard<'_, Reading> {
@@ -148,12 +150,25 @@ impl FileLedger {
         // A new file is durable only once its folder is.
         let folder = self.path.parent().filter(|_| length == 0);
         let written = written.and_then(|()| folder.map_or(Ok(()), |it| File::open(it)?.sync_all()));
-        match written {
+        match written.and_then(|()| self.read_back(file, &lines)) {
             Ok(()) if self.names(file) => Ok(()),
             Ok(()) => Err(self.in_doubt("it was replaced during the write")),
             Err(error) if file.set_len(length).is_ok() => Err(failed(error)),
             Err(error) => Err(self.in_doubt(error)),
         }
+    }
+
+    /// A row that no reader would find has not been placed.
+    fn read_back(&self, file: &File, lines: &[Arc<str>]) -> io::Result<()> {
+        let mut reading = self.reading();
+        self.catch_up(&mut reading, file)?;
+        // A script that takes no lock may have added rows of its own since.
+        let mut latest = reading.ledger.rows().rev().take(lines.len() + 100);
+        let mut rows = lines.iter().rev().filter(|line| Row::parse(0, line).is_some());
+        let found = rows.next().is_none_or(|last| latest.any(|row| *row.text == *last.trim_end()));
+        found
+            .then_some(())
+            .ok_or_else(|| io::Error::other("it ends in damaged text; save it as UTF-8"))
     }
 
     fn unavailable(&self, verb: &str, error: io::Error) -> LedgerError {
@@ -170,7 +185,8 @@ impl LedgerStore for FileLedger {
     fn read(&self) -> Result<Arc<Ledger>, LedgerError> {
         let mut reading = self.reading();
         self.refresh(&mut reading).map_err(|error| self.unavailable("read", error))?;
-        Ok(reading.ledger.clone())
+        let mut vigil = self.vigil.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(vigil.follow(&reading.ledger, self.clock.now()))
     }
 
     fn append(&self, compose: &mut Compose) -> Result<(), LedgerError> {

@@ -83,6 +83,9 @@ impl Index {
             Kind::Other if !is_word(&row.type_name()) => {
                 self.report(row, "it has no effect: the second cell must be a type, such as HOLD");
             }
+            Kind::Other if matches!(row.field("scope"), Some("fixer" | "drain")) => {
+                self.report(row, "it has no effect: only a HOLD stops fixers");
+            }
             Kind::Status | Kind::Note | Kind::Other => {}
         }
         if let Some(claimant) = self.claimants.get_mut(lane) {

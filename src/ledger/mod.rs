@@ -14,6 +14,7 @@ mod rows;
 mod seen;
 mod standing;
 mod target;
+mod vigil;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use chrono::{DateTime, SecondsFormat};
 use itertools::Itertools;
+use regex::Regex;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use crate::engine::Time;
@@ -103,9 +104,10 @@ impl Row {
         self.cells().map(str::trim).filter(|cell| !cell.is_empty() && as_field(cell).is_none())
     }
 
-    /// The repos, PRs or cause that it names, or else the row that it answers.
-    pub fn about(&self) -> Option<&str> {
-        ["repo", "pr", "cause", "about", "re"].into_iter().find_map(|key| self.field(key))
+    /// The repos, PRs, cause or host that it names.
+    pub(super) fn about(&self) -> Option<&str> {
+        let named = self.pick(["repo", "pr", "cause", "about", "host-gone"]);
+        named.into_iter().flatten().next()
     }
 
     /// Whoever wrote it; empty if the row does not say.
@@ -144,6 +146,14 @@ pub(super) fn looks_like_row(text: &str) -> bool {
     let opens_with_year = text.split_once('-').is_some_and(|(year, _)| year.parse::<u16>().is_ok());
     let has_type = || text.split('|').take(3).any(|cell| Kind::of(cell) != Kind::Other);
     opens_with_stamp || (text.contains('|') && (opens_with_year || has_type()))
+}
+
+/// Whether a further row that would steer follows on the line of the first.
+pub(super) fn runs_on(text: &str) -> bool {
+    static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"Z *\| *(HOLD|CLAIM|RELEASE) *\|").expect("the pattern is valid")
+    });
+    text.split_once('|').is_some_and(|(_, rest)| OPENING.is_match(rest))
 }
 
 /// Reads an RFC 3339 time whose seconds may be missing.

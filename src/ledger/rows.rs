@@ -6,7 +6,8 @@ use imbl::Vector;
 use itertools::Itertools;
 
 use super::index::{Index, RowProblem};
-use super::row::{Row, looks_like_row, parse_stamp};
+use super::meaning::Park;
+use super::row::{Row, looks_like_row, parse_stamp, runs_on};
 use crate::engine::Time;
 
 /// How many rows lie between two saved copies of the index.
@@ -43,6 +44,10 @@ impl Ledger {
         let row = Row::parse(line, text);
         if text.contains('\r') {
             stray("a carriage return alone ends no row; save the file with LF or CRLF");
+        } else if text.contains('\0') {
+            stray("it holds NUL bytes, as a crash may leave; a row may have been lost here");
+        } else if row.is_some() && runs_on(text) {
+            stray("a second row on the same line has no effect; give it a line of its own");
         } else if row.is_none() && looks_like_row(text.trim_start()) {
             stray("it has no effect: a row opens like `2026-10-03T21:04:00Z | HOLD |`");
         }
@@ -107,6 +112,19 @@ impl Ledger {
     pub fn is_id(&self, name: &str) -> bool {
         let stamp = name.split_inclusive('Z').next().and_then(parse_stamp);
         stamp.is_some() || self.index.with_id(name).next().is_some()
+    }
+
+    /// What a row names, or else what the row that it answers does.
+    pub fn about(&self, row: &Row) -> String {
+        let named = |row: &Row| {
+            row.about().map(String::from).or_else(|| Some(Park::of(row)?.cause.to_string()))
+        };
+        let answered = || {
+            let id = row.field("re")?;
+            self.index.with_id(id).find_map(|at| named(&self.rows[at])).or(Some(id.into()))
+        };
+        let drain = if row.field("scope") == Some("drain") { "drain " } else { "" };
+        format!("{drain}{}", named(row).or_else(answered).unwrap_or_default())
     }
 
     /// Oldest first.

@@ -68,3 +68,10 @@ pub struct Deed {
     pub what: String,
     pub failed: bool,
 }
+
+impl Deed {
+    /// Whether it tells how a fixer's step failed, as `L4 step fix exited with 1: ...` does.
+    pub fn is_of_step(&self) -> bool {
+        self.failed && self.what.split(' ').nth(1) == Some("step")
+    }
+}

@@ -50,7 +50,11 @@ impl Live {
         live.choose(session, now);
         match &live.poller {
             Some(Err(error)) if live.ours().is_none() && (once || !session.stores.shared) => {
-                Err(error.clone())
+                Err(live.follower.problem.as_ref().map_or(error.clone(), |store| {
+                    SetupError::Failed(format!(
+                        "{store}\nNor can GitHub be read in its place: {error}"
+                    ))
+                }))
             }
             _ => {
                 let sight = live.sight(session);
@@ -122,7 +126,7 @@ impl Live {
         };
         let is_missed = |it: &Enforcer| {
             let lately =
-                it.silence(now).is_none_or(|silence| silence < MOURNING && !it.has_stopped());
+                it.silence(now).is_none_or(|silence| silence.length < MOURNING && !silence.stopped);
             lately || session.stores.shared || !it.picture.facts.state.leases.is_empty()
         };
         let enforcer =

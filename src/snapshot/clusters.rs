@@ -174,7 +174,7 @@ pub(super) fn telling_lines(text: &str) -> impl Iterator<Item = &str> {
     lines.filter(|line| !line.is_empty() && !line.starts_with("Process completed with exit code"))
 }
 
-pub(super) fn headline(text: &str) -> &str {
+pub fn headline(text: &str) -> &str {
     telling_lines(text).next().unwrap_or_default()
 }
 

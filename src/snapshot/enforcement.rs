@@ -22,10 +22,26 @@ pub struct Enforcer {
     pub patience: TimeDelta,
 }
 
+/// A controller that has been quiet for too long, or has said that it stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Silence {
+    pub length: TimeDelta,
+    pub stopped: bool,
+}
+
+impl fmt::Display for Silence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.stopped, span(self.length)) {
+            (true, length) => write!(f, "stopped {length} ago"),
+            (false, length) => write!(f, "has been silent for {length}"),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Enforcement {
     NoController,
-    Silent(TimeDelta),
+    Silent(Silence),
     /// The controller does not watch that repo.
     Elsewhere,
     Written,
@@ -99,9 +115,7 @@ impl fmt::Display for Enforcement {
             Self::NoController => {
                 write!(f, "nothing enforces it: no controller is known to read this ledger")
             }
-            Self::Silent(time) => {
-                write!(f, "nothing enforces it: the controller has been silent for {}", span(time))
-            }
+            Self::Silent(silence) => write!(f, "nothing enforces it: the controller {silence}"),
             Self::Elsewhere => {
                 write!(f, "nothing enforces it: the controller does not watch that repo")
             }
@@ -125,13 +139,10 @@ impl Enforcer {
         self.picture.controller.as_ref().map_or("", |report| &report.name)
     }
 
-    pub fn has_stopped(&self) -> bool {
-        self.picture.controller.as_ref().is_some_and(|report| report.stopped)
-    }
-
-    /// How long it has been quiet, once that is too long.
-    pub fn silence(&self, now: Time) -> Option<TimeDelta> {
-        Some(now - self.heard_at).filter(|&quiet| quiet > self.patience || self.has_stopped())
+    pub fn silence(&self, now: Time) -> Option<Silence> {
+        let stopped = self.picture.controller.as_ref().is_some_and(|report| report.stopped);
+        let length = now - self.heard_at;
+        (stopped || length > self.patience).then_some(Silence { length, stopped })
     }
 
     fn watches(&self, name: &RepoName) -> bool {

@@ -10,7 +10,7 @@ use super::status::when;
 use super::{
     Cluster, Enforcement, Escalation, EscalationState, Incident, Run, Snapshot, Status, Tone,
 };
-use crate::engine::{self, Cause, CauseKey, Outcome, PrKey, Subject, Time};
+use crate::engine::{self, Cause, CauseKey, Outcome, OutcomeReason, PrKey, Subject, Time};
 use crate::evidence::Evidence;
 use crate::ledger::{Order, Target};
 use crate::picture::{Failure, Insight, Reading, Source, Tally};
@@ -74,12 +74,15 @@ impl Snapshot {
         });
         notes.extend(self.order_notes(self.target(key), now));
         notes.extend(cause.and_then(|cause| self.fix_note(cause, now)));
-        notes.extend(self.insight_notes(key, &incident.check, &incident.trend(self), now));
+
         let example =
             cause.and_then(|cause| cause.pairs.iter().find(|pair| pair.check == incident.check));
         let example = example.map_or(&*incident.headline, |pair| &pair.example);
-        notes.extend(self.evidence_notes(&incident.members, &incident.check, example));
+        let (error, source) = self.evidence_notes(&incident.members, &incident.check, example);
+        notes.extend(error);
+        notes.extend(self.insight_notes(key, &incident.check, &incident.trend(self), now));
         notes.extend(cause.into_iter().flat_map(|cause| self.record_notes(cause)));
+        notes.extend(source);
         notes.extend(Note::block(
             "Key",
             Tone::Quiet,
@@ -98,8 +101,8 @@ impl Snapshot {
         };
         notes.push(Note::plain("Red", format!("{place}{}", self.on_check(&key, check))));
         let trend = self.insight(&key).map_or(&[][..], |it| &it.trend);
-        notes.extend(self.insight_notes(&key, check, trend, now));
-        notes.extend(self.evidence_notes(&cluster.members, check, &cluster.example));
+        let (error, source) = self.evidence_notes(&cluster.members, check, &cluster.example);
+        notes.extend([error, self.insight_notes(&key, check, trend, now), source].concat());
         notes.push(Note::new("Key", Tone::Quiet, key.to_string()));
         notes
     }
@@ -138,6 +141,7 @@ impl Snapshot {
                 "Tries",
                 format!("{} of {rungs} spent{last}", record.ladder_index),
             ));
+            notes.extend(self.stumble_note(&key.clone().into()));
         }
         let author = context
             .and_then(|it| it.author.as_ref())
@@ -236,10 +240,11 @@ impl Snapshot {
     }
 
     fn on_check(&self, key: &CauseKey, check: &str) -> String {
-        match self.insight(key).and_then(|it| it.required) {
-            Some(true) => format!(", on {check}, which is required"),
-            Some(false) => format!(", on {check}, which is not required"),
-            None => format!(", on {check}"),
+        match self.required(key) {
+            (Some(true), _) => format!(", on {check}, which is required"),
+            (_, Some(other)) => format!(", on {check} and on {other}, which is required"),
+            (Some(false), None) => format!(", on {check}, which is not required"),
+            (None, None) => format!(", on {check}"),
         }
     }
 
@@ -316,10 +321,12 @@ impl Snapshot {
         [base].into_iter().chain(fixes).chain(seen_note(insight, trend, now)).chain(flaky).collect()
     }
 
-    fn evidence_notes(&self, prs: &[PrKey], check: &str, example: &str) -> Vec<Note> {
+    /// The error, and then how it was read, which matters less.
+    fn evidence_notes(&self, prs: &[PrKey], check: &str, example: &str) -> (Vec<Note>, Vec<Note>) {
         let found = self.failure(prs, Some(check)).and_then(|(pr, it)| Some((pr, evidence(it)?)));
         let Some((pr, (source, Evidence { lines, .. }))) = found else {
-            return Note::block("Error", Tone::Bad, telling_lines(example).take(8)).collect();
+            let error = Note::block("Error", Tone::Bad, telling_lines(example).take(8));
+            return (error.collect(), Vec::new());
         };
         let masked = lines.iter().filter(|line| line.masked != line.text).map(|line| &line.masked);
         let source = match source {
@@ -327,10 +334,19 @@ impl Snapshot {
             Source::Log => "the job log",
             Source::Description => "the check's description",
         };
-        Note::block("Error", Tone::Bad, lines.iter().map(|line| &line.text))
-            .chain(Note::block("Masked", Tone::Quiet, masked))
-            .chain([Note::new("From", Tone::Quiet, format!("{source} of {}", self.name(pr)))])
-            .collect()
+        let from = Note::new("From", Tone::Quiet, format!("{source} of {}", self.name(pr)));
+        (
+            Note::block("Error", Tone::Bad, lines.iter().map(|line| &line.text)).collect(),
+            Note::block("Masked", Tone::Quiet, masked).chain([from]).collect(),
+        )
+    }
+
+    /// What the last step that failed on something said.
+    fn stumble_note(&self, subject: &Subject) -> Option<Note> {
+        let deeds = &self.picture().controller.as_ref()?.deeds;
+        let deed =
+            deeds.iter().rfind(|it| it.subject.as_ref() == Some(subject) && it.is_of_step())?;
+        Some(Note::new("", Tone::Warn, &deed.what))
     }
 
     fn record_notes(&self, cause: &Cause) -> Vec<Note> {
@@ -349,6 +365,7 @@ impl Snapshot {
         (!self.only_watching())
             .then_some(tries)
             .into_iter()
+            .chain(self.stumble_note(&cause.key.clone().into()))
             .chain(Note::block("Also", Tone::Plain, others))
             .collect()
     }
@@ -372,18 +389,24 @@ fn seen_note(insight: &Insight, trend: &[u32], now: Time) -> Option<Note> {
                 time_of_day(last.to)
             )
         }
-        None => "not seen before".into(),
+        None => "this is its first time".into(),
     });
     Some(Note::plain("Seen", parts.join("; ")))
 }
 
-fn last_outcome(outcome: Option<Outcome>, reason: engine::OutcomeReason) -> String {
+fn last_outcome(outcome: Option<Outcome>, reason: OutcomeReason) -> String {
+    outcome.map(|outcome| format!("; last: {}", ending(outcome, reason))).unwrap_or_default()
+}
+
+/// How a lease ended.
+pub fn ending(outcome: Outcome, reason: OutcomeReason) -> String {
     match (outcome, reason) {
-        (None, _) => String::new(),
-        (Some(outcome), engine::OutcomeReason::None) => format!("; last: {}", words_of(outcome)),
-        (Some(outcome), reason) => {
-            format!("; last: {} ({})", words_of(outcome), words_of(reason))
-        }
+        (Outcome::TimedOut, OutcomeReason::Revoked) => "revoked".into(),
+        (Outcome::TimedOut, OutcomeReason::Deadline) => "out of time".into(),
+        (Outcome::TimedOut, _) => "no result".into(),
+        (Outcome::Invalid, _) => format!("its result does not stand ({})", words_of(reason)),
+        (_, OutcomeReason::None) => words_of(outcome),
+        _ => format!("{} ({})", words_of(outcome), words_of(reason)),
     }
 }
 

@@ -109,7 +109,7 @@ impl Incident {
         let abandoned =
             |pr| snapshot.context(pr).is_some_and(|it| now - it.updated_at > ABANDONED_AFTER);
         let blocked: u32 = members.iter().map(|pr| if abandoned(pr) { 1 } else { 4 }).sum();
-        let optional = insight.is_some_and(|it| it.required == Some(false));
+        let optional = snapshot.required(key) == (Some(false), None);
         Self {
             id: IncidentId::Cause(key.clone()),
             keys: vec![key.clone()],
@@ -117,7 +117,7 @@ impl Incident {
             headline: headline(example).into(),
             weight: if optional { blocked } else { 4 * blocked },
             fingerprint: insight
-                .map_or_else(|| engine::signature("", example), |it| it.fingerprint),
+                .map_or_else(|| fingerprint_of_like(snapshot, example), |it| it.fingerprint),
             members,
             need,
         }
@@ -134,7 +134,10 @@ impl Incident {
             Some(CauseReason::Dormant | CauseReason::NotShared) => Need::Nobody,
             _ if snapshot.owner(cause).is_some() => Need::Handled,
             _ if called.contains(&Subject::from(cause.key.clone())) => Need::Called,
-            _ if snapshot.only_watching() || cause.outcome == Some(Outcome::ExternalBlocker) => {
+            _ if snapshot.only_watching()
+                || snapshot.controller_is_silent()
+                || cause.outcome == Some(Outcome::ExternalBlocker) =>
+            {
                 Need::Person
             }
             Some(
@@ -156,6 +159,17 @@ impl Incident {
     fn rank(&self) -> (Need, Reverse<u32>, CauseKey) {
         (self.need, Reverse(self.weight), self.lead().clone())
     }
+}
+
+/// While a cause's members run again nothing is known of it but its text. It must still stay in its
+/// outage, so it takes the fingerprint of a cluster that reads alike.
+fn fingerprint_of_like(snapshot: &Snapshot, example: &str) -> Option<Signature> {
+    const LARGEST_CLUSTERS: usize = 20;
+    let wording = engine::signature("", example);
+    let clusters = snapshot.clusters.values().take(LARGEST_CLUSTERS);
+    let mut known =
+        clusters.filter_map(|it| Some((snapshot.insight(&it.key()?)?.fingerprint?, it)));
+    known.find(|(_, it)| engine::signature("", &it.example) == wording).map(|it| it.0).or(wording)
 }
 
 pub(super) fn rank(snapshot: &Snapshot) -> Keyed<IncidentId, Incident> {

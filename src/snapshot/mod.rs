@@ -22,10 +22,10 @@ use chrono::TimeDelta;
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 
-pub use clusters::{Cluster, ClusterId};
+pub use clusters::{Cluster, ClusterId, headline};
 pub use effect::effect;
 pub use enforcement::{Enforcement, Enforcer};
-pub use explain::Note;
+pub use explain::{Note, ending};
 pub use incidents::{Incident, IncidentId, Need};
 pub use plan::Step;
 pub use status::{Status, Tone};
@@ -127,7 +127,14 @@ impl Snapshot {
         let open = facts.prs.iter().filter(|pr| pr.is_open() && sight.shows(&pr.pr.repo));
         let open =
             open.sorted_by_key(|&pr| (!pr.is_red(), &pr.pr.repo, pr.pr.number)).collect_vec();
-        let repos = picture.context.repos.iter().chain(open.iter().map(|pr| &pr.pr.repo).dedup());
+        // A facts file does not list its repos.
+        let leased = facts.state.leases.iter().map(|lease| lease.subject.repo());
+        let repos = picture
+            .context
+            .repos
+            .iter()
+            .chain(open.iter().map(|pr| &pr.pr.repo).dedup())
+            .chain(leased);
         let repos = repos.filter(|repo| sight.shows(repo)).sorted().dedup().cloned().collect_vec();
         // A cause that is only remembered still lists the members that it had.
         let is_live =
@@ -196,6 +203,11 @@ impl Snapshot {
         self.sight.origin == Origin::Watching
     }
 
+    /// Whether the controller that should carry it out has gone quiet.
+    pub fn controller_is_silent(&self) -> bool {
+        self.sight.enforcer.as_ref().is_some_and(|it| it.silence(self.standing.at).is_some())
+    }
+
     pub fn shows(&self, repo: &Repo) -> bool {
         self.sight.shows(repo)
     }
@@ -210,6 +222,14 @@ impl Snapshot {
 
     pub fn insight(&self, key: &CauseKey) -> Option<&Insight> {
         self.picture().context.insights.get(key)
+    }
+
+    /// Whether a cause's own check is required, and else one that it has absorbed which is.
+    pub fn required(&self, key: &CauseKey) -> (Option<bool>, Option<&str>) {
+        let required = |signature| self.insight(&key.repo.cause(signature))?.required;
+        let mut pairs = self.cause(key).into_iter().flat_map(|cause| &cause.pairs);
+        let other = pairs.find(|pair| required(pair.signature) == Some(true));
+        (required(key.signature), other.map(|pair| &*pair.check))
     }
 
     pub fn cause(&self, key: &CauseKey) -> Option<&Cause> {

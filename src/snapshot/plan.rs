@@ -27,7 +27,13 @@ impl Snapshot {
         let actions = decision.actions.iter().map(|action| self.step(action, unattended));
         let observed =
             decision.observed_actions.iter().map(|action| self.step(action, Some("drained")));
-        let withheld = decision.withheld.iter().map(|action| self.step(action, Some("withheld")));
+        // Every green PR could merge, but only those with the label were ever meant to.
+        let unmeant = |action: &&Action| matches!(action, Action::Merge { subject, .. } if self.pr(subject).is_some_and(|pr| pr.merge_withheld));
+        let withheld = decision
+            .withheld
+            .iter()
+            .filter(|action| !unmeant(action))
+            .map(|action| self.step(action, Some("withheld")));
         let steps = actions.chain(observed).chain(withheld);
         steps.filter(|step| step.subject.as_ref().is_none_or(|it| self.shows(it.repo()))).collect()
     }

@@ -2,11 +2,13 @@
 
 use super::{Origin, Snapshot};
 use crate::engine::{
-    Cause, CauseReason, Ci, LeaseId, MergeState, NoFixer, Pr, PrKey, PrReason, Suspension, Time,
-    WriteKind,
+    Cause, CauseReason, Ci, LeaseId, MergeState, NoFixer, Pr, PrKey, PrReason, Repo, Suspension,
+    Time, WriteKind,
 };
 use crate::ledger::Target;
 use crate::text::{count, span, time_of_day};
+
+const NO_CONTROLLER: &str = "no fixer will come: no controller (`redwatch run`) is running";
 
 /// What a colour means. Each has a symbol too, so that no meaning rests on colour alone.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -67,10 +69,12 @@ impl Status {
 
 /// `in 54m, at 22:30`.
 pub(super) fn when(time: Time, now: Time) -> String {
-    if time <= now {
-        return format!("{} ago, at {}", span(now - time), time_of_day(time));
+    let far = (time - now).abs().num_days() > 0;
+    let date = if far { time.format("on %b %-d ").to_string() } else { String::new() };
+    match format!("{date}at {}", time_of_day(time)) {
+        at if time <= now => format!("{} ago, {at}", span(now - time)),
+        at => format!("in {}, {at}", span(time - now)),
     }
-    format!("in {}, at {}", span(time - now), time_of_day(time))
 }
 
 impl Snapshot {
@@ -138,7 +142,7 @@ impl Snapshot {
                 "it rests on PRs from forks, whose text no fixer is given",
                 "nothing, until a person fixes it",
             ),
-            Some(CauseReason::NoFixer { because }) => self.no_fixer(*because),
+            Some(CauseReason::NoFixer { because }) => self.no_fixer(&cause.repo, *because),
             Some(CauseReason::Dormant) => Status::new(
                 Tone::Quiet,
                 "quiet",
@@ -178,9 +182,13 @@ impl Snapshot {
     fn dispatched(&self, lease_id: LeaseId) -> Status {
         let why = "nobody is working on it, and nothing holds a fixer back";
         match self.sight.origin {
-            Origin::Watching => {
-                let next = "nothing: no controller is running (`redwatch run` is one)";
+            Origin::Watching => Status::new(Tone::Bad, "would dispatch", why, NO_CONTROLLER),
+            _ if self.controller_is_silent() => {
+                let next = format!(
+                    "no fixer will come until the controller is back; it would start {lease_id}"
+                );
                 Status::new(Tone::Bad, "would dispatch", why, next)
+                    .by(format!("{lease_id} predicted"))
             }
             _ => {
                 let next = format!("the controller's next tick should start {lease_id}");
@@ -196,22 +204,39 @@ impl Snapshot {
         run.status(self, now).by(format!("{lease_id} {}", run.lease.engine))
     }
 
-    fn no_fixer(&self, because: NoFixer) -> Status {
-        let waits = |why: &str, next: &str| Status::new(Tone::Warn, "in line", why, next);
+    fn no_fixer(&self, repo: &Repo, because: NoFixer) -> Status {
+        let waits = |why: &str, next: &str| match self.only_watching() {
+            true => Status::new(Tone::Bad, "would queue", "nobody is working on it", NO_CONTROLLER),
+            false => Status::new(Tone::Warn, "in line", why, next),
+        };
+        let target = Target::from(repo.clone());
+        let hold = self.standing.holds_on(&target).next();
+        let holder = hold.map(|hold| hold.lane.clone()).unwrap_or_default();
+        let enforced =
+            hold.is_none_or(|hold| self.enforcement(hold, self.standing.at).is_enforced());
         let when_free = "it gets one when another ends";
         match because {
+            NoFixer::Held if !enforced => Status::new(
+                Tone::Warn,
+                "held",
+                "a HOLD is on its repo, but nothing enforces it",
+                "a controller that reads this ledger would send no fixer",
+            )
+            .by(holder),
             NoFixer::Held => Status::new(
                 Tone::Held,
                 "held",
                 "a HOLD stops the fixers in its repo",
                 "it gets a fixer when the HOLD ends",
-            ),
+            )
+            .by(holder),
             NoFixer::Draining => Status::new(
                 Tone::Held,
                 "drained",
                 "its repo was taken from the controller",
                 "it gets a fixer when the drain is released",
-            ),
+            )
+            .by(holder),
             NoFixer::Load => {
                 let why =
                     format!("the controller's load is {:.0}, over the limit", self.facts.load1);
@@ -248,7 +273,7 @@ impl Snapshot {
             ),
             PrReason::Leased { lease_id } => self.leased(*lease_id, self.timers_at(now)),
             PrReason::Dispatched { lease_id } => self.dispatched(*lease_id),
-            PrReason::NoFixer { because } => self.no_fixer(*because),
+            PrReason::NoFixer { because } => self.no_fixer(&key.repo, *because),
             PrReason::Merging => {
                 doing("merging", "would merge", "it is green and clean", "it merges at this head")
             }
@@ -285,7 +310,7 @@ impl Snapshot {
                 "it joins a cause or gets a fixer",
             ),
             PrReason::KeptBack { cause } => waits(
-                format!("its cause {} is in hand", self.name(cause)),
+                format!("it waits on its cause {}", self.name(cause)),
                 "it runs again when the cause is fixed",
             ),
             PrReason::UnverifiedHead => Status::new(

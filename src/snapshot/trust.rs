@@ -31,7 +31,10 @@ impl Snapshot {
         Some(match (&self.sight.origin, &self.sight.enforcer) {
             (Origin::Demo, _) => return None,
             (Origin::File(path), _) => (Tone::Quiet, path.file_name()?.to_string_lossy().into()),
-            (_, Some(it)) if it.silence(now).is_some() => (Tone::Bad, "controller SILENT".into()),
+            (_, Some(it)) if let Some(silence) = it.silence(now) => (
+                Tone::Bad,
+                format!("controller {}", if silence.stopped { "STOPPED" } else { "SILENT" }),
+            ),
             (Origin::Controller, Some(it)) => (Tone::Quiet, format!("controller {}", it.name())),
             _ => (Tone::Quiet, "no controller".into()),
         })
@@ -61,6 +64,7 @@ impl Snapshot {
             None if self.age(now).is_none() && !self.has_errors() => {
                 (Tone::Busy, "Waiting for the first look".into())
             }
+            None if self.age(now).is_none() => (Tone::Bad, "Nothing could be read".into()),
             None if self.has_errors() || !self.facts.unread_repos.is_empty() => {
                 (Tone::Warn, "No cause in what could be read, but not all could be".into())
             }

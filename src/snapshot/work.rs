@@ -9,7 +9,7 @@ use super::{Keyed, Snapshot, Status, Tone};
 use crate::engine::{Action, DegradedReason, Lease, PrReason, Subject, Time};
 use crate::ledger::Ack;
 use crate::picture::{RunPhase, RunReport};
-use crate::text::span;
+use crate::text::{span, time_of_day};
 
 /// A lease, and what its fixer is doing.
 #[derive(Debug, Clone)]
@@ -61,6 +61,12 @@ impl Run {
             _ if self.lease.stuck => {
                 Status::new(Tone::Bad, "stuck", "its fixer outlives every kill", gone)
             }
+            _ if self.lease.revoked && snapshot.controller_is_silent() => Status::new(
+                Tone::Warn,
+                "not stopped",
+                "a HOLD or a CLAIM covers it, but the controller is silent",
+                "it is revoked when the controller is back",
+            ),
             _ if self.lease.revoked => Status::new(
                 Tone::Held,
                 "revoked",
@@ -88,7 +94,14 @@ impl Run {
                 )
             }
             _ => {
-                let next = format!("its result is due {}", when(self.deadline, now));
+                let next = match self.window().filter(|&(_, end)| end < self.deadline) {
+                    Some((_, end)) => format!(
+                        "this step ends {}, and the lease at {}",
+                        when(end, now),
+                        time_of_day(self.deadline)
+                    ),
+                    None => format!("its result is due {}", when(self.deadline, now)),
+                };
                 Status::new(
                     Tone::Busy,
                     "fixing",

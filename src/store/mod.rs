@@ -46,7 +46,7 @@ pub enum StoreError {
 impl StoreError {
     /// The store knows less than its leader does.
     fn replaced(place: impl std::fmt::Display) -> Self {
-        let advice = "put it back, or stop all fixers before you start a controller anew";
+        let advice = "put it back, or start a controller anew, which ends the old fixers";
         Self::Unusable(format!("the store {place} was deleted or replaced while in use; {advice}"))
     }
 }

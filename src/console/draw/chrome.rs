@@ -6,7 +6,7 @@ use ratatui::text::Span;
 
 use super::canvas::{Canvas, columns, total_width};
 use crate::console::alerts::runs_out_soon;
-use crate::console::app::{App, Overlay};
+use crate::console::app::{App, Overlay, Toast};
 use crate::console::cells::sparkline;
 use crate::console::keys::{Action, Section, TABLE};
 use crate::console::pane::View;
@@ -19,7 +19,8 @@ use crate::text::{count, span, time_of_day};
 /// Part of a line. When room runs short, the part with the highest number goes first.
 type Part = (u8, Vec<Span<'static>>);
 
-fn draw_parts(canvas: &mut Canvas, area: Rect, mut parts: Vec<Part>) {
+/// Returns the room that is left.
+fn draw_parts(canvas: &mut Canvas, area: Rect, mut parts: Vec<Part>) -> Rect {
     let needed =
         |parts: &[Part]| parts.iter().map(|(_, spans)| total_width(spans) + 2).sum::<u16>();
     while needed(&parts) > area.width && parts.len() > 1 {
@@ -27,7 +28,7 @@ fn draw_parts(canvas: &mut Canvas, area: Rect, mut parts: Vec<Part>) {
     }
     parts.iter().fold(columns(area, 1, u16::MAX), |room, (_, spans)| {
         columns(canvas.spans(room, spans), 2, u16::MAX)
-    });
+    })
 }
 
 pub fn header(canvas: &mut Canvas, area: Rect, app: &App) {
@@ -51,25 +52,30 @@ pub fn header(canvas: &mut Canvas, area: Rect, app: &App) {
     ];
     let fixers = snapshot.runs.iter().filter(|run| !run.predicted).count();
     let warnings = snapshot.problems.iter().filter(|it| it.severity == Severity::Warning).count();
+    let budget_is_low = picture.polling.budget.is_some_and(|it| it.remaining < it.limit / 10);
     let budget = picture.polling.budget.map(|budget| {
-        let tone = if budget.remaining < budget.limit / 10 { Tone::Warn } else { Tone::Quiet };
+        let tone = if budget_is_low { Tone::Warn } else { Tone::Quiet };
         toned(tone, format!("API {}/{}", budget.remaining, budget.limit))
     });
     let optional = [
         (7, Some(Span::styled("redwatch", theme.strong(Role::Bad)))),
-        (6, Some(Span::styled(snapshot.scope(), theme.strong(Role::Text)))),
+        (4, Some(Span::styled(snapshot.scope(), theme.strong(Role::Text)))),
         (0, Some(age)),
         (2, snapshot.controller(now).map(|(tone, text)| toned(tone, text))),
     ];
     let trailing = [
-        (9, Some(toned(Tone::Bad, sparkline(&picture.context.red_trend, 12)))),
+        (
+            9,
+            Some(toned(Tone::Bad, sparkline(&picture.context.red_trend, 12)))
+                .filter(|_| picture.polling.progress.is_none()),
+        ),
         (
             5,
             (!snapshot.only_watching()).then(|| {
                 toned(Tone::Quiet, format!("fixers {fixers}/{}", snapshot.facts.policy.max_workers))
             }),
         ),
-        (4, budget),
+        (if budget_is_low { 3 } else { 6 }, budget),
         (
             3,
             (warnings > 0).then(|| {
@@ -118,13 +124,17 @@ pub fn banners(app: &App, most: usize) -> Vec<(Tone, String)> {
             format!("This is how it stood at {} UTC; {keys}", now.format("%b %-d %H:%M:%S")),
         )
     });
-    let errors =
-        snapshot.problems.iter().take_while(|it| it.severity == Severity::Error).collect_vec();
+    let pause = snapshot.picture().polling.paused.filter(|pause| pause.until > now);
+    let errors = snapshot.problems.iter().take_while(|it| it.severity == Severity::Error);
+    // The pause explains the repos that it keeps from being read.
+    let errors = errors
+        .filter(|it| it.repo.is_none() || pause.is_none_or(|it| !it.rate_limited))
+        .collect_vec();
     let error = errors.first().map(|first| match errors.len() {
         1 => (Tone::Bad, first.to_string()),
         many => (Tone::Bad, format!("{many} errors ({}): {first}", key(Action::Problems))),
     });
-    let pause = snapshot.picture().polling.paused.filter(|pause| pause.until > now).map(|pause| {
+    let pause = pause.map(|pause| {
         let why = if pause.rate_limited {
             "GitHub's rate limit is reached"
         } else {
@@ -140,7 +150,7 @@ pub fn banners(app: &App, most: usize) -> Vec<(Tone, String)> {
             }
             _ => "this is its last picture".into(),
         };
-        (Tone::Bad, format!("The controller has been silent for {}; {instead}", span(silence)))
+        (Tone::Bad, format!("The controller {silence}; {instead}"))
     });
     let loading = snapshot
         .progress()
@@ -180,7 +190,8 @@ fn order_banner(app: &App, order: &Order) -> (Tone, String) {
         Tone::Warn
     };
     let by = [&*order.lane, &order.reason].into_iter().filter(|it| !it.is_empty()).join(": ");
-    (tone, format!("{}{left} · {enforcement} · {by}", snapshot.order_name(order)))
+    let warning = if enforcement.is_enforced() { "" } else { "NOT ENFORCED: " };
+    (tone, format!("{warning}{}{left} · {enforcement} · {by}", snapshot.order_name(order)))
 }
 
 pub fn draw_banners(canvas: &mut Canvas, area: Rect, banners: &[(Tone, String)]) {
@@ -195,21 +206,29 @@ pub fn footer(canvas: &mut Canvas, area: Rect, app: &App) {
         let room = canvas.text(area, " /", theme.strong(Role::Accent));
         return canvas.input(room, line);
     }
-    if let Some((tone, text)) = app.toast() {
-        canvas.text(area, &format!(" {} {text}", tone.symbol()), theme.tone(tone).bold());
-        return;
-    }
     let hint = |key: String, hint: &str| {
         vec![
             Span::styled(key, theme.strong(Role::Accent)),
             Span::styled(format!(" {hint}"), theme.fg(Role::Dim)),
         ]
     };
+    let word = |action: Action| match (action, &app.overlay) {
+        (Action::Filter, Some(_)) => "search",
+        (Action::NextPane, Some(_)) => "sideways",
+        _ => action.entry().hint,
+    };
     let actions =
         hints(app).into_iter().filter(|&(_, action)| app.keymap.keys(action).next().is_some());
-    let mut parts = actions
-        .map(|(spare, action)| (spare, hint(app.keymap.label(action), action.entry().hint)))
-        .collect_vec();
+    let part = |(spare, action)| (spare, hint(app.keymap.label(action), word(action)));
+    if let Some(Toast { tone, text, is_news, .. }) = app.toast() {
+        let acts = actions.filter(|it| *is_news && it.1.entry().section == Section::Act);
+        let keys = columns(area, 0, area.width / 2);
+        let rest = draw_parts(canvas, keys, acts.map(part).collect());
+        let room = columns(area, keys.width - rest.width, u16::MAX);
+        canvas.text(room, &format!("{} {text}", tone.symbol()), theme.tone(*tone).bold());
+        return;
+    }
+    let mut parts = actions.map(part).collect_vec();
     if app.overlay.is_none() {
         let commands = app.keymap.commands.iter().filter(|_| app.restraint().is_none());
         let end = parts.len().saturating_sub(2);
@@ -238,6 +257,7 @@ fn hints(app: &App) -> Vec<(u8, Action)> {
             (1, Filter),
             (2, NextMatch),
             (3, PreviousMatch),
+            (2, NextPane),
             (4, Top),
             (4, Bottom),
             (3, Open),
@@ -248,9 +268,7 @@ fn hints(app: &App) -> Vec<(u8, Action)> {
             let acts = TABLE
                 .iter()
                 .filter(|entry| entry.section == Section::Act && app.restraint().is_none());
-            let acts = acts
-                .map(|entry| entry.action)
-                .filter(|&action| action == Release || offer.suits(action));
+            let acts = acts.map(|entry| entry.action).filter(|&action| offer.suits(action));
             let can_go_back = app.zoomed
                 || app.in_the_past()
                 || app.view() != View::Board

@@ -1,9 +1,11 @@
 //! The Detail pane: all that is known of the selection.
 
+use itertools::Itertools;
 use ratatui::layout::{Margin, Rect};
 
 use super::canvas::{Canvas, columns, wrap};
 use crate::console::app::App;
+use crate::console::pane::Pane;
 use crate::console::selection::describe;
 use crate::console::theme::Role;
 use crate::snapshot::{Note, Tone};
@@ -24,10 +26,13 @@ impl Detail {
     pub fn of(app: &App) -> Self {
         let described =
             app.selected(app.list).and_then(|id| describe(app.snapshot(), id, app.now()));
-        let gone = "What you had selected is no longer listed. Move to select another row.";
-        let (heading, mut notes) = described.unwrap_or_else(|| {
-            (if app.selection_is_gone() { gone.into() } else { String::new() }, Vec::new())
-        });
+        let (heading, mut notes) =
+            described.unwrap_or_else(|| (without_selection(app), Vec::new()));
+        if let Some(advice) = advice(app) {
+            let after_next =
+                notes.iter().position(|note| note.label == "Next").map_or(0, |at| at + 1);
+            notes.insert(after_next, advice);
+        }
         notes.truncate(MOST_NOTES);
         Self { heading, notes }
     }
@@ -74,4 +79,28 @@ impl Detail {
             };
         }
     }
+}
+
+/// A banner has room for only the start of an error, and not for its next step.
+fn without_selection(app: &App) -> String {
+    let snapshot = app.snapshot();
+    match snapshot.problems.first().filter(|_| snapshot.has_errors()) {
+        _ if app.selection_is_gone() => {
+            "What you had selected is no longer listed. Move to select another row.".into()
+        }
+        error => error.map(ToString::to_string).unwrap_or_default(),
+    }
+}
+
+fn advice(app: &App) -> Option<Note> {
+    let offer = app.offer();
+    let is_on_cause = matches!(app.list, Pane::Causes | Pane::Parks | Pane::Escalations);
+    let incident = offer.selection.incident.filter(|_| is_on_cause && app.restraint().is_none())?;
+    let keys =
+        offer.advice(incident).into_iter().map(|(action, what)| (app.keymap.label(action), what));
+    let text = keys
+        .filter(|(key, _)| !key.is_empty())
+        .map(|(key, what)| format!("{key} {what}"))
+        .join(" · ");
+    (!text.is_empty()).then(|| Note::new("Press", Tone::Busy, text))
 }

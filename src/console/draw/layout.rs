@@ -14,7 +14,7 @@ const TALL: u16 = 30;
 pub struct Plan {
     pub edge: Edge,
     pub panes: Vec<(Pane, Rect)>,
-    /// The panes with nothing to show, and the line that names them.
+    /// The panes with nothing to show or no room, and the line that names them.
     pub folded: (Vec<Pane>, Rect),
 }
 
@@ -28,7 +28,17 @@ pub fn plan(
 ) -> Plan {
     let edge = if area.height >= TALL { Edge::Box } else { Edge::Rule };
     let lead = view.panes()[0];
-    let is_open = |&pane: &Pane| pane == focused || pane == lead || lines(pane, area.width) > 0;
+    // On a small screen Detail is worth more than two panes that mostly repeat the causes.
+    let is_cramped = view == View::Board
+        && area.width < WIDE
+        && edge == Edge::Rule
+        && lines(lead, area.width) > 0
+        && view.panes().iter().map(|&pane| lines(pane, area.width) + 1).sum::<usize>()
+            > area.height.into();
+    let yields = |pane| is_cramped && matches!(pane, Pane::Clusters | Pane::Parks);
+    let is_open = |&pane: &Pane| {
+        pane == focused || pane == lead || (lines(pane, area.width) > 0 && !yields(pane))
+    };
     let (mut open, folded): (Vec<_>, Vec<_>) = view.panes().iter().partition(|pane| is_open(pane));
     if view == View::Board {
         // Detail comes next to the causes, since it tells who has the first of them and what is next.
@@ -110,7 +120,8 @@ impl Stack<'_> {
             Pane::Prs | Pane::Plan | Pane::Ledger | Pane::Problems => 16,
             Pane::Causes => 12,
             _ if pane == self.focused => 12,
-            Pane::Detail | Pane::Leases => 7,
+            Pane::Detail => 10,
+            Pane::Leases => 6,
             Pane::Members | Pane::Escalations | Pane::Orders => 4,
             Pane::Clusters | Pane::Parks => 3,
         };

@@ -125,7 +125,7 @@ fn emptiness(pane: Pane, app: &App) -> (Tone, String) {
         Pane::Parks => "Nothing has used up its attempts",
         Pane::Escalations => "Nothing calls for a person",
         Pane::Prs => "No open pull request has been read",
-        Pane::Plan => "Nothing: all is done or waiting",
+        Pane::Plan => "Nothing just now",
         Pane::Orders => "None",
         Pane::Ledger => "No row has been written",
         Pane::Problems => "Nothing has gone wrong",
@@ -133,15 +133,21 @@ fn emptiness(pane: Pane, app: &App) -> (Tone, String) {
     (Tone::Quiet, text.into())
 }
 
-/// The empty panes, side by side on one line.
+/// The folded panes, side by side on one line.
 fn folded(canvas: &mut Canvas, panes: &[Pane], line: Rect, app: &App) -> Vec<Placed> {
     let mut room = line;
     let mut place = |&pane: &Pane| {
         let key = pane.action().map(|action| app.keymap.label(action) + " ").unwrap_or_default();
+        let holds = match app.rows(pane).len() {
+            0 if app.snapshot().age(app.now()).is_none() => "not read".into(),
+            0 if !app.board.lens.filter.is_empty() => "no match".into(),
+            0 => "none".into(),
+            rows => rows.to_string(),
+        };
         let before = room;
         room = canvas.text(
             room,
-            &format!("  {key}{}: none", pane.title()),
+            &format!("  {key}{}: {holds}", pane.title()),
             canvas.theme.fg(Role::Dim),
         );
         Placed::whole(pane, columns(before, 0, before.width - room.width), Rect::ZERO)

@@ -9,7 +9,6 @@ use super::{Error, Kind, Reply};
 use crate::clock::Clock;
 use crate::engine::Time;
 use crate::fleet::{Budget, Pause};
-use crate::text::span;
 
 const MOST_IN_FLIGHT: u32 = 16;
 /// After a push-back, one more request may be in flight for each this many answers.
@@ -113,7 +112,7 @@ impl Throttle {
                 return Err(Error { kind: Kind::Paused, ..offline.error.clone() });
             }
             if left > PATIENCE || sat_out.replace(until) == Some(until) {
-                return Err(rate_limited_for(left));
+                return Err(rate_limited_until(until));
             }
             // The timer may fire a moment before the clock gets there.
             tokio::time::sleep(self.clock.real(left + TimeDelta::milliseconds(20))).await;
@@ -155,14 +154,14 @@ impl Throttle {
         }
         let wait = match (retry_after, spent_until) {
             (Some(seconds), _) => TimeDelta::seconds(seconds.max(1).into()),
-            (None, Some(reset)) => return Err(rate_limited_for(reset - now)),
+            (None, Some(reset)) => return Err(rate_limited_until(reset)),
             (None, None) => TimeDelta::minutes(1 << limits.strikes.saturating_sub(1).min(4)),
         };
         for resource in [Resource::Graph, Resource::Rest] {
             limits.pause(resource, now + wait.min(LONGEST_PAUSE));
         }
         // A server's error may have come after the request took effect.
-        if reply.status.is_server_error() { Ok(()) } else { Err(rate_limited_for(wait)) }
+        if reply.status.is_server_error() { Ok(()) } else { Err(rate_limited_until(now + wait)) }
     }
 
     fn widen(&self, limits: &mut Limits, now: Time) {
@@ -198,10 +197,10 @@ impl Limits {
     }
 }
 
-fn rate_limited_for(wait: TimeDelta) -> Error {
+fn rate_limited_until(end: Time) -> Error {
     Error::new(
         Kind::Paused,
-        format!("GitHub's rate limit was reached; try again in {}", span(wait)),
+        format!("GitHub's rate limit was reached; try again at {} UTC", end.format("%H:%M:%S")),
     )
 }
 

@@ -27,8 +27,8 @@ pub(super) fn bid(database: &Database, name: &str) -> Result<Lead> {
             SqliteLeader { database: Database::new(&database.path), lock, epoch: last + 1 };
         if last == 0 && leader.has_committed() {
             return Ok(Err(StoreError::Unusable(format!(
-                "the store {} has lost the controller's state; put it back, or stop all fixers and \
-                 delete {} to start anew",
+                "the store {} has lost the controller's state; put it back, or delete {} to \
+                 start anew, which ends the old fixers",
                 database.path.display(),
                 lock_path.display()
             ))));

@@ -89,7 +89,7 @@ impl Database {
             match error {
                 Error::Newer(_) => StoreError::Unusable(message),
                 _ if error.is_damage() => StoreError::Unusable(format!(
-                    "{message}; restore it from a backup, or stop all fixers and move it away"
+                    "{message}; restore it from a backup, or move it away to start anew"
                 )),
                 _ => StoreError::Unavailable(format!("{message}; check its disk and permissions")),
             }

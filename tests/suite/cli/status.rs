@@ -49,7 +49,7 @@ fn it_answers_the_questions_that_come_next() {
         YANKED,
         &format!("main fails the same way since {since:.7}"),
         "api#3 passes it: Unpin tabler",
-        "not seen before",
+        "its first time",
         "required",
     ] {
         assert!(text.contains(answer), "no {answer:?} in\n{text}");

@@ -114,7 +114,7 @@ fn live_github_shows_a_cause_invents_no_lease_and_says_that_nothing_enforces_a_r
         .sees("Leases: none")
         .sees("no controller");
     sandbox.ok(&["hold", "acme/api", "--reason", "from a script"]);
-    terminal.sees("HOLD on acme/api · nothing enforces it").sees("■ held");
+    terminal.sees("HOLD on acme/api · nothing enforces it").sees("▲ held");
     assert!(github.stats().writes().is_empty());
 }
 

@@ -21,7 +21,7 @@ fn the_members_and_the_detail_follow_the_selection() {
     rig.sees("3 of web:9e779f").sees("2 attempts did not fix it");
     rig.press("j").sees("5 of api:664bd5").sees("its result is due in 53m");
     rig.press("3")
-        .sees("its cause api:664bd5 is in hand")
+        .sees("it waits on its cause api:664bd5")
         .sees("it runs again when the cause is fixed");
 }
 
@@ -160,4 +160,46 @@ fn each_new_cause_or_escalation_is_told_of_once() {
         told.len(),
         "{told:?}"
     );
+}
+
+#[test]
+fn an_outage_stays_one_row_and_stays_selected_while_its_members_run_again() {
+    let mut rig = Rig::demo(0);
+    while !rig.wait(1).screen().contains("outage:") {}
+    let error = rig
+        .mouse(Down(Left), "outage:")
+        .snapshot
+        .incidents
+        .values()
+        .find(|it| it.repos().len() > 1)
+        .unwrap()
+        .headline
+        .clone();
+    for _ in 0..25 {
+        let rows = rig
+            .wait(1)
+            .snapshot
+            .incidents
+            .values()
+            .filter(|it| it.headline == error && !it.members.is_empty());
+        assert!(rows.count() <= 1, "{}", rig.screen());
+        assert!(rig.selected().contains(&error[..20]), "{}", rig.screen());
+    }
+}
+
+#[test]
+fn a_cause_says_what_to_press_and_a_silent_controller_promises_nothing() {
+    let mut rig = Rig::sample();
+    rig.sees("A mark it seen · C take it · R try again").press("j").sees("W stop its fixer");
+    rig.wait(20).press("Hx\n").sees("NOT ENFORCED").sees("not stopped").lacks("■ revoked");
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_no_way_to_hold_everything() {
+    Rig::sample()
+        .press("/zzz\n")
+        .sees("Leases: no match")
+        .press("H")
+        .sees("nothing is selected")
+        .lacks("all repos");
 }

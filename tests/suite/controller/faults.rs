@@ -28,6 +28,17 @@ fn a_result_is_judged_only_after_a_fresh_read() {
 }
 
 #[test]
+fn a_push_that_github_dates_no_later_than_the_dispatch_still_stands() {
+    let mut rig = Rig::new(ALL_POWERS, |world, brief| {
+        let exit = fix(world, brief, true);
+        Act::new(minutes(1), move || exit)
+    });
+    let pr = rig.open_broken("a fault");
+    rig.pass(minutes(15));
+    assert_eq!((rig.logged("L1 ended: fix submitted"), rig.writes(&pr)), (1, vec![Merge]));
+}
+
+#[test]
 fn the_last_push_of_a_fixer_that_died_is_seen_and_never_merged() {
     let mut rig = Rig::new(ALL_POWERS, |world, brief| {
         let (world, brief) = (world.clone(), brief.clone());

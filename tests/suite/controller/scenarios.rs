@@ -261,7 +261,12 @@ fn a_pager_that_fails_is_called_again_and_holds_up_no_row() {
     let pages: Vec<Value> = files.read("pages").lines().map(|it| it.parse().unwrap()).collect();
     assert_eq!(
         (pages.len(), &pages[1]["text"]),
-        (2, &json!("acme/api: 2 attempts failed; test is red on 3 PRs"))
+        (
+            2,
+            &json!(
+                "acme/api: 2 attempts failed; test is red on 3 PRs\nlock file pins tabler 1.4.0, which was withdrawn\nL2 step fix exited with 1"
+            )
+        )
     );
     assert_eq!(json!(rig.escalations()), json!([pages[0]["dedupe_key"]]));
     assert_eq!(pages[0]["members"][2]["title"], "Some work");

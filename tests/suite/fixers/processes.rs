@@ -127,7 +127,7 @@ impl Drop for Machine {
 #[test]
 fn the_example_fixer_pushes_to_a_pr_and_gives_the_evidence() {
     let mut machine =
-        Machine::new("worktree", &[&format!("{} touch formatted", fixture("fixer.sh"))]);
+        Machine::new("worktree", &[&format!("touch formatted; {}", fixture("fixer.sh"))]);
     let before = machine.origin.tip(BRANCH);
     machine.succeed(1, PR, 0);
     let (result, after) = (machine.result(1, PR), machine.origin.tip(BRANCH));
@@ -144,10 +144,38 @@ fn the_example_fixer_pushes_to_a_pr_and_gives_the_evidence() {
 }
 
 #[test]
+fn a_push_counts_also_when_a_fetch_has_seen_it_first_and_a_fetched_commit_does_not() {
+    let push_past_the_ref = "git commit --allow-empty -m mine; git push ~/origins/acme/api \"HEAD:$(git config \"branch.$(git branch --show-current).merge\")\"";
+    let answer = "git fetch; git push; redwatch result fixed || echo refused";
+    let mut machine =
+        Machine::new("worktree", &["true", push_past_the_ref, answer, "git pull --ff-only"]);
+    machine.succeed(2, PR, 0);
+    let before = machine.brief(2, PR);
+    machine.succeed(1, PR, 1);
+    machine.host.start(Launch { run: run(1), number: 3, step: "2", brief: &before });
+    machine.wait(1, 2);
+    assert_eq!(machine.result(1, PR).head_sha, Some(machine.origin.tip(BRANCH)));
+
+    machine.succeed(2, PR, 3);
+    machine.host.start(Launch { run: run(2), number: 5, step: "2", brief: &before });
+    machine.wait_for_line(2, "refused");
+}
+
+#[test]
+fn a_run_that_a_lost_store_knew_is_ended_by_the_next_controller() {
+    let mut machine = Machine::new("none", &["echo ready; sleep 600"]);
+    machine.start(2, PR, 0);
+    machine.wait_for_line(2, "ready");
+    open_host(&machine.sandbox, &machine.settings).keep_only(BTreeSet::new(), LeaseId(1));
+    machine.wait(2, 0);
+    assert!(!machine.host.look(run(2), 1).alive);
+}
+
+#[test]
 fn the_example_fixer_opens_a_pr_for_a_cause() {
     let fake_gh = "mkdir ~/bin; echo 'echo https://github.com/acme/api/pull/42' > ~/bin/gh; chmod +x ~/bin/gh";
     let mut machine =
-        Machine::new("worktree", &[&format!("{fake_gh}; {} touch x", fixture("fixer.sh"))]);
+        Machine::new("worktree", &[&format!("{fake_gh}; touch x; {}", fixture("fixer.sh"))]);
     let main = machine.origin.tip("main");
     machine.succeed(1, CAUSE, 0);
     let result = machine.result(1, CAUSE);
@@ -161,7 +189,7 @@ fn the_example_fixer_opens_a_pr_for_a_cause() {
 
 #[test]
 fn a_fix_for_a_fork_is_pushed_there_and_not_to_our_branch_of_that_name() {
-    let mut machine = Machine::new("worktree", &[&format!("{} touch x", fixture("fixer.sh"))]);
+    let mut machine = Machine::new("worktree", &[&format!("touch x; {}", fixture("fixer.sh"))]);
     let fork = GitOrigin::new(&machine.sandbox.home().join("origins/friend/api"), &[BRANCH]);
     let ours = std::mem::replace(&mut machine.origin, fork);
     machine.head_repo = "friend/api";

@@ -61,7 +61,7 @@ fn a_hold_says_whether_anything_enforces_it() {
     );
 
     publish(&sandbox, Utc::now() + TimeDelta::hours(1));
-    assert!(said(&["api", "--drain"]).contains("The controller ci-1 is running"));
+    assert!(said(&["api", "--drain"]).contains("The controller ci-1 reported"));
     assert!(said(&["api", "acme/apj"]).contains("On acme/apj, nothing enforces it"));
     assert!(said(&["api", "--ledger", "other.md"]).contains("nothing enforces it"));
     assert_eq!(sandbox.ok(&["ledger"]).matches("not yet seen by the controller").count(), 4);

@@ -13,11 +13,11 @@ use super::*;
 
 const ON_API: &str = "~09:00 | HOLD | lane=zoë | id=h1 | scope=fixer | repo=acme/api";
 
-struct Folder(TempDir);
+struct Folder(TempDir, ManualClock);
 
 impl Folder {
     fn with(content: impl AsRef<[u8]>) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self(tempfile::tempdir().unwrap(), ManualClock::at(at("~10:00")));
         fs::write(folder.path(), content).unwrap();
         folder
     }
@@ -27,11 +27,7 @@ impl Folder {
     }
 
     fn open(&self) -> FileLedger {
-        FileLedger::new(
-            &self.path(),
-            &Home::at(self.0.path()),
-            ManualClock::at(at("~10:00")).clock(),
-        )
+        FileLedger::new(&self.path(), &Home::at(self.0.path()), self.1.clock())
     }
 
     fn append(&self, text: &str) {
@@ -119,7 +115,54 @@ fn a_file_that_is_edited_or_replaced_is_followed() {
     let other = folder.0.path().join("other.md");
     fs::write(&other, "").unwrap();
     fs::rename(other, folder.path()).unwrap();
-    assert_eq!((read(&file), hold_web(&file)), (String::new(), Ok(1)));
+    assert_eq!(hold_web(&file), Ok(1));
+}
+
+#[test]
+fn a_hold_outlasts_a_save_in_two_steps_and_its_loss_is_told() {
+    let text = expand(&format!("# Ledger\n{ON_API}\n"));
+    let folder = Folder::with(&text);
+    let (file, second) = (folder.open(), chrono::TimeDelta::seconds(1));
+    let problems = || file.read().unwrap().standing(at("~10:00")).problems;
+    for content in [&text, "", &text, ""] {
+        fs::write(folder.path(), content).unwrap();
+        assert_eq!((read(&file), problems()), ("held acme/api".into(), Vec::new()));
+        folder.1.advance(second);
+    }
+    assert_eq!(read(&file), "held acme/api");
+    folder.1.advance(second);
+    assert_eq!(read(&file), "");
+    hold_web(&file).unwrap();
+    let told = problems()[0].to_string();
+    assert!(told.starts_with("ledger line 2: the HOLD on acme/api by zoë was taken out"), "{told}");
+    assert!(Arc::ptr_eq(&file.read().unwrap(), &file.read().unwrap()));
+
+    file.write(&Lane::new("ana"), &hold(&["acme/api"], "again")).unwrap();
+    assert_eq!(problems(), []);
+}
+
+#[test]
+fn a_row_that_would_not_be_read_back_is_refused_and_taken_out() {
+    let mut bytes: Vec<_> =
+        "\u{feff}# Ledger\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    bytes.push(b'x');
+    let folder = Folder::with(&bytes);
+    assert!(
+        matches!(hold_web(&folder.open()), Err(LedgerError::Unavailable(why)) if why.contains("damaged"))
+    );
+    assert_eq!(fs::read(folder.path()).unwrap(), bytes);
+}
+
+#[test]
+fn damage_that_hides_a_row_is_a_problem() {
+    for (text, told) in [
+        ("~09:00 | NOTE | cut sh\0\0\0", "NUL bytes"),
+        ("~09:00 | NOTE | no newline ~09:01 | HOLD | scope=fixer | repo=all", "a second row"),
+        ("~09:00 | HLOD | scope=fixer | repo=all", "only a HOLD stops"),
+    ] {
+        let problems = Ledger::parse(&expand(text)).standing(at("~10:00")).problems;
+        assert!(matches!(&problems[..], [it] if it.message.contains(told)), "{problems:?}");
+    }
 }
 
 #[test]

@@ -27,9 +27,15 @@ fn a_row_is_a_stamp_a_type_fields_and_free_text() {
 
 #[test]
 fn a_row_is_about_what_it_names_or_else_what_it_answers() {
-    let ledger =
-        ledger(&["~10:00 | CLAIM | re=c1 | pr=a/b#1", "~10:00 | ACK | re=m1", "~10:00 | STATUS"]);
-    assert!(ledger.rows().map(Row::about).eq([Some("a/b#1"), Some("m1"), None]));
+    let ledger = ledger(&[
+        "~10:00 | HOLD | id=h1 | scope=drain | repo=a/b",
+        "~10:00 | CLAIM | re=h1 | pr=a/b#1",
+        "~10:00 | RELEASE | re=h1",
+        "~10:00 | ACK | re=m1",
+        "~10:00 | STATUS",
+    ]);
+    let abouts: Vec<_> = ledger.rows().map(|row| ledger.about(row)).collect();
+    assert_eq!(abouts, ["drain a/b", "a/b#1", "a/b", "m1", ""]);
 }
 
 #[test]
