@@ -1,10 +1,9 @@
 //! The hashes that give failures, blockers and rebuilds their identity.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
-use regex::Regex;
+use regex::{NoExpand, Regex};
 use sha2::{Digest, Sha256};
 
 use super::{Fingerprint, Member, Pr, RebuildKey, Repo, Signature};
@@ -23,60 +22,81 @@ macro_rules! pattern {
 /// What all failures of `check` that read alike share, whatever their times, shas and numbers.
 /// There is none when the text says nothing.
 pub fn signature(check: &str, text: &str) -> Option<Signature> {
-    let lines = text.split(ends_line).map(|line| line.trim_matches(is_space));
-    let text = spaced(lines.filter(|line| !is_exit_notice(line)), text.len());
+    let mut joined = String::with_capacity(text.len() + 1);
+    for line in text.split(ends_line).map(|line| line.trim_matches(is_space)) {
+        if !line.is_empty() && !is_exit_notice(line) {
+            joined.push_str(line);
+            joined.push(' ');
+        }
+    }
     let timestamp =
         pattern!(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?");
-    let text = replace(&text, timestamp, |_, _, _| Some("<ts>"));
-    let text = replace(&text, pattern!("[0-9a-f]{7,}"), |before, hex, after| {
-        let whole_word = !before.ends_with(is_word) && !after.starts_with(is_word);
-        let has_digit = hex.bytes().any(|byte| byte.is_ascii_digit());
-        (whole_word && has_digit && hex.len() <= 64).then_some("<sha>")
-    });
-    let text = replace(&text, pattern!(r"\[[^\[\]]*\]|\d+"), |_, found, _| {
-        Some(if found.starts_with('[') { "[<ids>]" } else { "<n>" })
-    });
-    let text = spaced(text.split(is_space), text.len());
-    let end = text.char_indices().nth(SIGNED_LENGTH).map_or(text.len(), |(at, _)| at);
-    (end > 0).then(|| {
-        let hash = Sha256::new().chain_update(check).chain_update("\n").chain_update(&text[..end]);
+    let text = masked(&timestamp.replace_all(&joined, NoExpand("<ts>")));
+    (!text.is_empty()).then(|| {
+        let hash = Sha256::new().chain_update(check).chain_update("\n").chain_update(text);
         let digest = hash.finalize();
         Signature(std::array::from_fn(|index| digest[index]))
     })
 }
 
-/// Joins the parts that are not empty with single spaces.
-fn spaced<'t>(parts: impl Iterator<Item = &'t str>, room: usize) -> String {
-    let mut text = String::with_capacity(room + 1);
-    parts.filter(|part| !part.is_empty()).for_each(|part| text.extend([part, " "]));
-    text.pop();
-    text
-}
-
-/// Replaces the matches for which `mask`, shown the text before, the match and the text after,
-/// has a replacement.
-fn replace<'t>(
-    text: &'t str,
-    pattern: &Regex,
-    mask: impl Fn(&str, &str, &str) -> Option<&'static str>,
-) -> Cow<'t, str> {
-    let (mut masked, mut copied) = (String::new(), 0);
-    for found in pattern.find_iter(text) {
-        if let Some(mask) = mask(&text[..found.start()], found.as_str(), &text[found.end()..]) {
-            masked.reserve(text.len() - copied);
-            masked.extend([&text[copied..found.start()], mask]);
-            copied = found.end();
+/// The start of a text, with single spaces and with masks for shas, numbers and brackets.
+fn masked(text: &str) -> String {
+    let mut rest = text.trim_matches(is_space);
+    let mut masked = String::with_capacity(rest.len().min(SIGNED_LENGTH) + 32);
+    while let Some(first) = rest.chars().next() {
+        rest = if is_word(first) {
+            let (word, after) = rest.split_at(rest.find(|c| !is_word(c)).unwrap_or(rest.len()));
+            push_word(&mut masked, word);
+            after
+        } else if is_space(first) {
+            masked.push(' ');
+            rest.trim_start_matches(is_space)
+        } else if let Some(after) = after_brackets(rest) {
+            masked.push_str("[<ids>]");
+            after
+        } else {
+            masked.push(first);
+            &rest[first.len_utf8()..]
+        };
+        if masked.len() > SIGNED_LENGTH
+            && let Some((end, _)) = masked.char_indices().nth(SIGNED_LENGTH)
+        {
+            masked.truncate(end);
+            break;
         }
     }
-    if copied == 0 { text.into() } else { (masked + &text[copied..]).into() }
+    masked
+}
+
+fn push_word(masked: &mut String, word: &str) {
+    let is_hex = || word.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    if !word.contains(is_digit) {
+        masked.push_str(word);
+    } else if (7..=64).contains(&word.len()) && is_hex() {
+        masked.push_str("<sha>");
+    } else {
+        let mut rest = word;
+        while let Some(number) = rest.find(is_digit) {
+            masked.extend([&rest[..number], "<n>"]);
+            rest = rest[number..].trim_start_matches(is_digit);
+        }
+        masked.push_str(rest);
+    }
+}
+
+/// What follows an opening `[...]` that holds no other.
+fn after_brackets(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('[')?;
+    inside[inside.find(['[', ']'])?..].strip_prefix(']')
 }
 
 fn is_exit_notice(line: &str) -> bool {
-    line.strip_prefix("Process completed with exit code ")
-        .is_some_and(|code| pattern!(r"^\d+\.?$").is_match(code))
+    let code = line.strip_prefix("Process completed with exit code ");
+    let code = code.map(|code| code.strip_suffix('.').unwrap_or(code));
+    code.is_some_and(|code| !code.is_empty() && code.chars().all(is_digit))
 }
 
-// Signatures are shared with controllers written in Python, so these three classes are Python's.
+// Signatures are shared with controllers written in Python, so these four classes are Python's.
 
 fn ends_line(c: char) -> bool {
     matches!(c, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
@@ -84,6 +104,10 @@ fn ends_line(c: char) -> bool {
 
 fn is_space(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\x1c'..='\x1f')
+}
+
+fn is_digit(c: char) -> bool {
+    c.is_ascii_digit() || !c.is_ascii() && pattern!(r"\d").is_match(c.encode_utf8(&mut [0; 4]))
 }
 
 fn is_word(c: char) -> bool {

@@ -172,16 +172,16 @@ impl fmt::Display for PrKey {
 }
 
 impl PrKey {
-    /// Sorts as the key's text does. Padded to one length with zeros, 10 comes before 9.
-    pub(super) fn rank(&self) -> (&Repo, u128, u32) {
+    /// Sorts as the number's text does. Padded to one length with zeros, 10 comes before 9.
+    pub(super) fn place(&self) -> (u128, u32) {
         let length = self.number.checked_ilog10().unwrap_or(0);
-        (&self.repo, u128::from(self.number) * u128::from(10u64.pow(19 - length)), length)
+        (u128::from(self.number) * u128::from(10u64.pow(19 - length)), length)
     }
 }
 
 impl Ord for PrKey {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.rank().cmp(&other.rank())
+        self.repo.cmp(&other.repo).then_with(|| self.place().cmp(&other.place()))
     }
 }
 
@@ -213,8 +213,10 @@ impl fmt::Display for CauseKey {
 impl Ord for CauseKey {
     fn cmp(&self, other: &Self) -> Ordering {
         // The colon counts: it sorts after digits, so `api2:` comes before `api:`.
-        let (ours, theirs) = (self.repo.0.bytes(), other.repo.0.bytes());
-        let by_repo = ours.chain([b':']).cmp(theirs.chain([b':']));
+        let (ours, theirs) = (self.repo.0.as_bytes(), other.repo.0.as_bytes());
+        let common = ours.len().min(theirs.len());
+        let next = |name: &[u8]| name.get(common).copied().unwrap_or(b':');
+        let by_repo = (&ours[..common], next(ours)).cmp(&(&theirs[..common], next(theirs)));
         by_repo.then(self.signature.cmp(&other.signature))
     }
 }

@@ -141,21 +141,25 @@ struct Nesting {
 impl Nesting {
     /// Where in `chunk` the outermost object ends, if it does.
     fn end_in(&mut self, chunk: &[u8]) -> Option<usize> {
-        let mut at = self.skip;
-        while let Some(&byte) = chunk.get(at) {
-            at += 1;
-            match (self.in_string, byte) {
-                (_, b'"') => self.in_string = !self.in_string,
-                (true, b'\\') => at += 1,
-                // No string may hold a line break, so the parser can name the fault right away.
-                (true, b'\n') => return Some(at),
+        let mut from = self.skip;
+        // Quotes are too many to stop at, and only whether their number is odd matters.
+        let has_odd_quotes =
+            |text: &[u8]| text.iter().fold(false, |odd, &byte| odd ^ (byte == b'"'));
+        for at in memchr::memchr3_iter(b'{', b'}', b'\\', chunk) {
+            let Some(between) = chunk.get(from..at) else { continue };
+            self.in_string ^= has_odd_quotes(between);
+            from = at + 1;
+            match (self.in_string, chunk[at]) {
+                (true, b'\\') => from += 1,
                 (false, b'{') => self.depth += 1,
-                (false, b'}') if self.depth == 1 => return Some(at),
+                (false, b'}') if self.depth == 1 => return Some(from),
                 (false, b'}') => self.depth -= 1,
                 _ => {}
             }
         }
-        self.skip = at - chunk.len();
-        None
+        self.in_string ^= has_odd_quotes(chunk.get(from..).unwrap_or_default());
+        self.skip = from.saturating_sub(chunk.len());
+        // No string may hold a line break, so the parser can name the fault right away.
+        (self.in_string && chunk.ends_with(b"\n")).then_some(chunk.len())
     }
 }

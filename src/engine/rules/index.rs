@@ -59,8 +59,14 @@ fn greatest<K: Eq + std::hash::Hash, V: Ord>(pairs: impl Iterator<Item = (K, V)>
 impl<'a> Index<'a> {
     pub fn new(facts: &'a Facts) -> Self {
         let prs = facts.prs.iter().map(|pr| &**pr);
-        let mut open: Vec<_> = prs.clone().filter(|pr| pr.is_open()).collect();
-        open.sort_by_cached_key(|pr| pr.pr.rank());
+        // Sorting repo by repo spares most comparisons of names.
+        let mut by_repo = HashMap::<_, Vec<_>>::default();
+        for pr in prs.clone().filter(|pr| pr.is_open()) {
+            by_repo.entry(&pr.pr.repo).or_default().push((pr.pr.place(), pr));
+        }
+        let by_repo = by_repo.into_iter().sorted_unstable_by_key(|&(repo, _)| repo);
+        let open = by_repo.flat_map(|(_, prs)| prs.into_iter().sorted_unstable_by_key(|it| it.0));
+        let open = open.map(|(_, pr)| pr).collect();
         let probes = facts.probes.iter().map(|probe| {
             let alive = probe.group_alive || probe.tagged_alive;
             (probe.lease_id, Liveness { alive, waited_seconds: probe.waited_seconds })
