@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chrono::DateTime;
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{
     CauseKey, CheckName, LeaseId, Policy, PrKey, ProfileName, RebuildKey, Repo, RepoScope, Sha,
@@ -105,6 +107,7 @@ pub struct Pr {
     pub head_sha: Sha,
     pub state: PrState,
     pub ci: Ci,
+    #[serde(deserialize_with = "rfc3339")]
     pub created_at: Time,
     /// Present whenever `ci` is red.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -147,6 +150,13 @@ pub struct Pr {
     pub rerun_runs: Vec<RerunRun>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub auto_merge_head: Option<Sha>,
+}
+
+/// Every PR has this time, and chrono's lenient parser would take a tenth of the reading.
+fn rfc3339<'de, D: Deserializer<'de>>(input: D) -> Result<Time, D::Error> {
+    let text = CompactString::deserialize(input)?;
+    let time = DateTime::parse_from_rfc3339(&text).or_else(|_| text.parse());
+    time.map(|time| time.to_utc()).map_err(D::Error::custom)
 }
 
 impl Pr {

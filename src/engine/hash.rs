@@ -44,7 +44,11 @@ fn masked(text: &str) -> String {
     let mut rest = text.trim_matches(is_space);
     let mut masked = String::with_capacity(rest.len().min(SIGNED_LENGTH) + 32);
     while let Some(first) = rest.chars().next() {
-        rest = if is_word(first) {
+        let plain = plain_start(rest);
+        rest = if !plain.is_empty() {
+            masked.push_str(plain);
+            &rest[plain.len()..]
+        } else if is_word(first) {
             let (word, after) = rest.split_at(rest.find(|c| !is_word(c)).unwrap_or(rest.len()));
             push_word(&mut masked, word);
             after
@@ -66,6 +70,20 @@ fn masked(text: &str) -> String {
         }
     }
     masked
+}
+
+/// The whole words at the start of a text that need no mask, which is most of it.
+fn plain_start(text: &str) -> &str {
+    let bytes = text.as_bytes();
+    let is_plain = |at: usize| match bytes[at] {
+        b'0'..=b'9' | b'[' => false,
+        b' ' => bytes.get(at + 1).is_some_and(u8::is_ascii_graphic),
+        byte => byte.is_ascii_graphic(),
+    };
+    match (0..bytes.len()).find(|&at| !is_plain(at)) {
+        Some(end) => text[..end].trim_end_matches(is_word),
+        None => text,
+    }
 }
 
 fn push_word(masked: &mut String, word: &str) {
