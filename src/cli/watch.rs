@@ -41,6 +41,7 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     need_terminal()?;
     let (settings, source) = (config.console.clone(), &args.source);
     if !args.run {
+        spare_memory();
         return show(
             source.session(source.source(), config, home.clone())?,
             &args.screen,
@@ -71,6 +72,16 @@ pub fn demo(args: &ScreenArgs) -> Result<(), Failure> {
         Session::new(Source::Demo, Config { lane: config.lane, ..story }, scratch, stores, clock)
             .with_forge(forge);
     show(session, args, console::Settings { commands: Vec::new(), ..config.console }, &home)
+}
+
+/// The allocator's defaults suit a short command. A console stays open for days, and is a third
+/// smaller if it frees at once and takes no huge pages. Children inherit the latter, so a process
+/// that starts fixers does not call this.
+fn spare_memory() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
+    #[cfg(target_os = "linux")]
+    rustix::thread::disable_transparent_huge_pages(true).ok();
 }
 
 fn need_terminal() -> Result<(), Failure> {

@@ -7,7 +7,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, Utc};
-use compact_str::{CompactString, ToCompactString};
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 /// An instant.
@@ -283,7 +283,9 @@ impl Ord for Subject {
         match (self, other) {
             (Self::Pr(ours), Self::Pr(theirs)) => ours.cmp(theirs),
             (Self::Cause(ours), Self::Cause(theirs)) => ours.cmp(theirs),
-            _ => self.to_compact_string().cmp(&other.to_compact_string()),
+            // A repo has a slash and no colon, so the texts part before either of these ends.
+            (Self::Pr(ours), Self::Cause(_)) => ours.repo.as_str().cmp("cause:"),
+            (Self::Cause(_), Self::Pr(_)) => other.cmp(self).reverse(),
         }
     }
 }

@@ -31,6 +31,26 @@ impl Fleet {
     pub fn pr(&self, key: &PrKey) -> Option<&Arc<PullRequest>> {
         self.repos.get(&key.repo)?.prs.get(&key.number)
     }
+
+    /// When the watched repo that was confirmed longest ago was last known to be current.
+    pub fn confirmed_at(&self) -> Option<Time> {
+        self.repos.values().filter(|read| read.watched).filter_map(|read| read.confirmed_at).min()
+    }
+
+    /// Whether more has happened since than that some repos were confirmed, at some cost in budget.
+    pub fn is_news_since(&self, earlier: &Self) -> bool {
+        let is_same = |(now, then): (&Arc<Repository>, &Arc<Repository>)| {
+            Arc::ptr_eq(now, then)
+                || Repository { confirmed_at: then.confirmed_at, ..Repository::clone(now) }
+                    == **then
+        };
+        let polling = Polling { budget: earlier.polling.budget, ..self.polling.clone() };
+        self.confirmed_at() != earlier.confirmed_at()
+            || polling != earlier.polling
+            || (&self.errors, &self.warnings) != (&earlier.errors, &earlier.warnings)
+            || self.repos.keys().ne(earlier.repos.keys())
+            || !self.repos.values().zip(earlier.repos.values()).all(is_same)
+    }
 }
 
 /// How the reading is going.

@@ -66,7 +66,7 @@ impl Live {
     pub fn changed(&mut self, session: &Session, now: Time) -> Option<Sight> {
         let heard = self.follower.poll(now);
         let switched = self.choose(session, now);
-        let polled = matches!(&self.poller, Some(Ok(poller)) if poller.is_due(now));
+        let polled = self.poller.iter_mut().flatten().any(|poller| poller.is_due(now));
         (heard || switched || polled).then(|| self.sight(session))
     }
 
@@ -166,10 +166,12 @@ impl Poller {
         Ok(Self { github, collector, last: None })
     }
 
-    fn is_due(&self, now: Time) -> bool {
-        self.last.as_ref().is_none_or(|(fleet, at)| {
-            !Arc::ptr_eq(fleet, &self.github.fleet()) || (now - *at).abs() >= RENEWAL
-        })
+    /// In a large fleet some repo is swept every few seconds, mostly to no effect on the picture.
+    fn is_due(&mut self, now: Time) -> bool {
+        let Some((seen, at)) = &mut self.last else { return true };
+        let earlier = std::mem::replace(seen, self.github.fleet());
+        let is_news = !Arc::ptr_eq(seen, &earlier) && seen.is_news_since(&earlier);
+        is_news || (now - *at).abs() >= RENEWAL
     }
 
     /// What a controller would see now. One that has gone quiet leaves its leases and parks behind.

@@ -61,14 +61,19 @@ fn usage(terminal: &Terminal) -> (f64, Duration) {
 }
 
 /// The time from a key to the frame in which the selection has moved.
-fn press(terminal: &Terminal, key: &str) -> Duration {
-    let selected = |screen: &str| screen.lines().position(|line| line.contains('▶'));
-    let before = selected(&terminal.screen().contents());
+fn press(terminal: &Terminal) -> Duration {
+    const FIRST_ROW: usize = 3;
+    let selected = |screen: &str| {
+        let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains('▶'))?;
+        Some((row, line.chars().take(20).collect::<String>()))
+    };
+    let before = selected(&terminal.screen().contents()).unwrap();
     let start = Instant::now();
-    terminal.send(key);
-    terminal.until("the selection to move", |screen| {
-        selected(screen).is_some_and(|row| Some(row) != before)
-    }) - start
+    // A new ranking may have moved the selection, so the key goes by where it is.
+    terminal.send(if before.0 == FIRST_ROW { "j" } else { "k" });
+    terminal
+        .until("the selection to move", |screen| selected(screen).is_some_and(|now| now != before))
+        - start
 }
 
 pub fn keys() {
@@ -95,8 +100,8 @@ pub fn keys() {
                 consoles.iter().for_each(|console| _ = console.send(keys).sees(title));
                 // The two take turns, so that both meet the same noise.
                 let mut times = [Vec::new(), Vec::new()];
-                for (round, side) in (0..ROUNDS).flat_map(|round| [(round, 0), (round, 1)]) {
-                    times[side].push(press(&consoles[side], ["j", "k"][round % 2]));
+                for side in [0, 1].repeat(ROUNDS) {
+                    times[side].push(press(&consoles[side]));
                     sleep(Duration::from_millis(3));
                 }
                 let [[small_p50, small_p99], [large_p50, large_p99]] = times.map(|mut times| {

@@ -64,6 +64,36 @@ fn a_check_that_starts_on_a_settled_pr_is_found_by_the_next_sweep() {
 }
 
 #[test]
+fn a_repo_that_was_only_confirmed_is_no_news_until_the_whole_fleet_is_fresher() {
+    let (watch, api, prs) = repo_of(1);
+    let web = watch.world.repo("acme/web");
+    let earlier = watch.open(&["acme/api", "acme/web"]).look();
+    let after = |repos: &[&Repo], change: &dyn Fn(&mut Repository)| {
+        let mut fleet = Fleet::clone(&earlier);
+        fleet.polling.budget = None;
+        repos.iter().for_each(|repo| change(Arc::make_mut(fleet.repos.get_mut(repo).unwrap())));
+        fleet
+    };
+    let confirm = |repo: &mut Repository| repo.confirmed_at = Some(watch.clock.now() + minutes(1));
+    assert!(!after(&[&api], &confirm).is_news_since(&earlier));
+
+    let paused = Some(Pause { until: watch.clock.now(), rate_limited: true });
+    for news in [
+        after(&[&api, &web], &confirm),
+        after(&[&api], &|repo| _ = repo.prs.remove(&prs[0].number)),
+        after(&[&web], &|repo| repo.coverage = Coverage::Unread("gone".into())),
+        Fleet { polling: Polling { paused, ..Polling::default() }, ..Fleet::clone(&earlier) },
+        Fleet { errors: vec!["no such owner".into()], ..Fleet::clone(&earlier) },
+        Fleet {
+            repos: [(api.clone(), earlier.repos[&api].clone())].into(),
+            ..Fleet::clone(&earlier)
+        },
+    ] {
+        assert!(news.is_news_since(&earlier), "{news:?}");
+    }
+}
+
+#[test]
 fn more_updates_than_a_pulse_can_hold_bring_on_a_sweep() {
     let (watch, _, prs) = repo_of(25);
     let github = watch.open(&["acme/api"]);
