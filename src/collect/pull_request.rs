@@ -19,14 +19,13 @@ use crate::text::count;
 /// What was made of a PR, which stands for as long as the PR and its required checks do.
 pub(super) struct Collected {
     pub source: Arc<PullRequest>,
-    pub required: Option<Vec<CheckName>>,
     pub facts: Arc<Pr>,
     pub context: Arc<PrContext>,
-    pub reds: Vec<Red>,
+    pub reds: Box<[Red]>,
     /// When it was first seen to fail as it does now.
     pub red_since: Time,
     /// The ways in which this head has failed, also in earlier runs.
-    pub has_failed: Vec<Red>,
+    pub has_failed: Box<[Red]>,
     ties: Ties,
 }
 
@@ -63,15 +62,14 @@ impl Collected {
         let before = before.filter(|before| before.source.head.sha == source.head.sha);
         let same_reds = before.as_ref().filter(|it| it.facts.red_checks == facts.red_checks);
         let red_since = same_reds.map_or(now, |before| before.red_since);
-        let mut has_failed = before.map(|before| before.has_failed).unwrap_or_default();
+        let mut has_failed = before.map(|before| before.has_failed.into_vec()).unwrap_or_default();
         has_failed.retain(|red| !facts.red_checks.contains(&red.failure.check));
-        has_failed.extend(verdict.reds.iter().cloned());
+        let has_failed = has_failed.into_iter().chain(verdict.reds.iter().cloned()).collect();
         Self {
             source: source.clone(),
-            required: required.map(Vec::from),
             facts: Arc::new(facts),
             context: Arc::new(context),
-            reds: verdict.reds,
+            reds: verdict.reds.into(),
             red_since,
             has_failed,
             ties: Ties::default(),

@@ -23,10 +23,16 @@ use crate::text::count;
 /// How long a red PR goes without a fixer of its own for the sake of logs that have not arrived.
 const LOG_PATIENCE: TimeDelta = TimeDelta::minutes(5);
 
+type Branches = BTreeMap<CompactString, Arc<Branch>>;
+
+fn required_on<'a>(branches: &'a Branches, base: &str) -> Option<&'a [CheckName]> {
+    branches.get(base)?.required.as_deref()
+}
+
 pub(super) struct RepoCollector {
     repo: Repo,
     prs: Vec<Collected>,
-    branches: BTreeMap<CompactString, Arc<Branch>>,
+    branches: Branches,
     pub sightings: Sightings,
 }
 
@@ -37,8 +43,8 @@ impl RepoCollector {
 
     pub fn collect(&mut self, read: &Repository, reader: &Reader, picture: &mut Picture) {
         let now = picture.facts.observed_at;
-        self.follow_branches(read, reader);
-        self.follow_prs(read, reader, now);
+        let earlier = self.follow_branches(read, reader);
+        self.follow_prs(read, &earlier, reader, now);
         self.tie_prs(read, now);
         picture.facts.prs.extend(self.prs.iter().map(|pr| pr.facts.clone()));
         let contexts = self.prs.iter().map(|pr| (pr.facts.pr.clone(), pr.context.clone()));
@@ -59,7 +65,8 @@ impl RepoCollector {
         }
     }
 
-    fn follow_branches(&mut self, read: &Repository, reader: &Reader) {
+    /// Returns the branches as they were before.
+    fn follow_branches(&mut self, read: &Repository, reader: &Reader) -> Branches {
         for (name, branch) in &read.branches {
             if !self.branches.get(name).is_some_and(|known| Arc::ptr_eq(known, branch)) {
                 self.sightings.bases.entry(name.clone()).or_default().follow(branch, reader);
@@ -70,23 +77,27 @@ impl RepoCollector {
                 |name: &_| read.branches.contains_key(name) || *name == read.default_branch;
             self.sightings.bases.retain(|name, _| is_base(name));
         }
-        self.branches.clone_from(&read.branches);
+        mem::replace(&mut self.branches, read.branches.clone())
     }
 
-    fn follow_prs(&mut self, read: &Repository, reader: &Reader, now: Time) {
+    fn follow_prs(&mut self, read: &Repository, earlier: &Branches, reader: &Reader, now: Time) {
+        let bases = earlier.keys().chain(read.branches.keys());
+        let with_new_rules = bases
+            .filter(|base| required_on(earlier, base) != required_on(&read.branches, base))
+            .collect_vec();
         let known = mem::replace(&mut self.prs, Vec::with_capacity(read.prs.len())).into_iter();
         for pair in known.merge_join_by(read.prs.values(), |a, b| a.source.number.cmp(&b.number)) {
             let (known, Some(source)) = EitherOrBoth::left_and_right(pair) else { continue };
-            let required =
-                read.branches.get(&source.base_branch).and_then(|it| it.required.as_deref());
             let pr = match known {
                 Some(it)
-                    if Arc::ptr_eq(&it.source, source) && it.required.as_deref() == required =>
+                    if Arc::ptr_eq(&it.source, source)
+                        && !with_new_rules.contains(&&source.base_branch) =>
                 {
                     it
                 }
                 known => {
                     let key = self.repo.pr(source.number);
+                    let required = required_on(&read.branches, &source.base_branch);
                     let pr = Collected::new(key, source, required, reader, known, now);
                     self.note_flakes(&pr);
                     pr

@@ -89,13 +89,15 @@ impl Shelf {
         let RepoRecord { name, confirmed_at, default_branch, numbers, mut branches, paging } =
             self.cache.get(&self.space, &repo_key(repo))?;
         let keys: Vec<_> = numbers.into_iter().map(|number| name.pr(number).to_string()).collect();
-        let mut prs = BTreeMap::new();
+        let mut prs = Vec::new();
         for mut known in self.cache.get_many::<KnownPr>(&self.space, &keys).into_iter().flatten() {
             let head = &mut Arc::make_mut(&mut known.pr).head;
             reopen_logs(head);
             mark_logs(&self.needs, [head]);
-            prs.insert(known.pr.number, known);
+            prs.push((known.pr.number, known));
         }
+        // Built at once, a map has full nodes, and half the size.
+        let prs = BTreeMap::from_iter(prs);
         for known in branches.values_mut() {
             let branch = Arc::make_mut(&mut known.reading.branch);
             branch.commits_mut().for_each(reopen_logs);

@@ -42,9 +42,12 @@ pub fn connect(path: &Path, migrations: &[&str], patience: Duration) -> Result<C
             {
                 std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)));
             }
-            outcome => return outcome.map(|()| connection),
+            outcome => break outcome?,
         }
     }
+    // In KiB. Most pages are used once, and the system keeps them anyway.
+    connection.pragma_update(None, "cache_size", -256)?;
+    Ok(connection)
 }
 
 /// The migrations that a database still needs.
