@@ -67,6 +67,8 @@ fn measure(prs: usize) -> Vec<(String, Duration)> {
     for (name, keys, sign) in SCREENS {
         let show = |_| {
             console.sees("[Causes]");
+            // Or the board that was made for the last round would still be at hand.
+            std::thread::sleep(Duration::from_millis(500));
             let start = Instant::now();
             let shown = console.send(keys).until(sign, |screen| screen.contains(sign));
             console.send("\x1b").loses(sign);

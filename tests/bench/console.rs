@@ -1,7 +1,7 @@
 //! The real console in a pseudo-terminal, watching the fake GitHub.
 
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, TryRecvError};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
@@ -65,7 +65,7 @@ fn press(terminal: &Terminal) -> Duration {
     const FIRST_ROW: usize = 3;
     let selected = |screen: &str| {
         let (row, line) = screen.lines().enumerate().find(|(_, line)| line.contains('▶'))?;
-        Some((row, line.chars().take(20).collect::<String>()))
+        Some((row, line.chars().take(60).collect::<String>()))
     };
     let before = selected(&terminal.screen().contents()).unwrap();
     let start = Instant::now();
@@ -86,10 +86,14 @@ pub fn keys() {
     {
         let fleets = [100, 10_000].map(|prs| Fleet::of(prs, config));
         let consoles = fleets.each_ref().map(Fleet::console);
-        let done = AtomicBool::new(false);
         thread::scope(|scope| {
-            scope.spawn(|| {
-                for turn in (0..).take_while(|_| pushing && !done.load(Ordering::Relaxed)) {
+            // Dropping this ends the pushes, also after a panic.
+            let (_measuring, done) = mpsc::channel::<()>();
+            let fleets = &fleets;
+            scope.spawn(move || {
+                for turn in
+                    (0..).take_while(|_| pushing && done.try_recv() == Err(TryRecvError::Empty))
+                {
                     fleets.iter().for_each(|fleet| fleet.push(turn));
                     sleep(Duration::from_millis(300));
                 }
@@ -113,7 +117,6 @@ pub fn keys() {
                     "| {view}, {when} | {small_p50:.2?} | {small_p99:.2?} | {large_p50:.2?} | {large_p99:.2?} | {ratio:.2}x |"
                 );
             }
-            done.store(true, Ordering::Relaxed);
         });
         if !pushing {
             const IDLE: Duration = Duration::from_secs(130);
