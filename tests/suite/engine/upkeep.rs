@@ -106,3 +106,10 @@ fn what_was_only_observed_during_a_drain_is_done_once_the_repo_is_taken_back() {
     assert_eq!(scene.tick(), "rerun #1, rerun #2, rerun #3, update #4, rerun #5");
     assert_eq!(scene.go_to(at(840)).tick(), "escalate cause");
 }
+
+#[test]
+fn taking_one_repo_back_leaves_another_draining() {
+    let mut state = State { draining_repos: vec![api(), web()], ..State::default() };
+    take_back(&mut state, &api());
+    assert_eq!(state.draining_repos, [web()]);
+}
