@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use redwatch::engine::{FixerResult, LeaseId, PushMode, ResultKind, Time};
 use redwatch::fixers::queue::{Sighting, Signal};
@@ -332,9 +332,12 @@ fn a_reused_process_id_is_never_signalled() {
     let mut machine = Machine::new("none", &["true"]);
     machine.succeed(1, PR, 0);
     let mut stranger = Command::new("perl");
-    let mut stranger = stranger.args(["-MPOSIX", "-e", "setsid; sleep 60"]).spawn().unwrap();
+    stranger.args(["-MPOSIX", "-e", "syswrite STDOUT, setsid() . qq(\\n); sleep 60"]);
+    let mut stranger = stranger.stdout(Stdio::piped()).spawn().unwrap();
     let pid = Pid::from_child(&stranger);
-    eventually("its session", || (process::getsid(Some(pid)) == Ok(pid)).then_some(()));
+    // Not `getsid`: in a container the session that it starts in has the id 0, and rustix panics.
+    let session = BufReader::new(stranger.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    assert_eq!(session, stranger.id().to_string());
     let record = json!({ "group": stranger.id() }).to_string();
     fs::write(machine.folder(1).join("launch-1.json"), record).unwrap();
     assert!(!machine.host.look(run(1), 1).alive);
