@@ -2,6 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::path::PathBuf;
 
 use chrono::Utc;
 use rusqlite::{Transaction, params};
@@ -11,10 +12,9 @@ use crate::picture::Picture;
 use crate::store::{Lead, Leader, Result, StoreError, history, packed};
 
 pub(super) fn bid(database: &Database, name: &str) -> Result<Lead> {
-    let lock_path = database.path.with_extension("lock");
     // Within a transaction, so that whoever finds the lock taken also finds its holder's name.
     database.write(|db| {
-        let lock = File::options().append(true).create(true).open(&lock_path)?;
+        let lock = File::options().append(true).create(true).open(lock_path(database))?;
         let (last, holder, since): (i64, _, _) =
             db.query_row("SELECT epoch, name, since FROM leader", [], |row| row.try_into())?;
         match lock.try_lock() {
@@ -25,18 +25,41 @@ pub(super) fn bid(database: &Database, name: &str) -> Result<Lead> {
         }
         let leader =
             SqliteLeader { database: Database::new(&database.path), lock, epoch: last + 1 };
-        if last == 0 && leader.has_committed() {
-            return Ok(Err(StoreError::Unusable(format!(
-                "the store {} has lost the controller's state; put it back, or delete {} to \
-                 start anew, which ends the old fixers",
-                database.path.display(),
-                lock_path.display()
-            ))));
+        if last == 0 && has_committed(database) {
+            return Ok(Err(lost(database)));
         }
         let values = params![leader.epoch, name, Utc::now().timestamp_micros()];
         db.execute("UPDATE leader SET epoch = ?, name = ?, since = ?", values)?;
         Ok(Ok(Lead::Taken(Box::new(leader))))
     })?
+}
+
+/// Fails if a controller has committed to this store, and the store knows of none.
+pub(super) fn check_not_lost(database: &Database) -> Result<()> {
+    let epoch = || {
+        database.read(|db| {
+            Ok(db.query_one("SELECT epoch FROM leader", [], |row| row.get::<_, i64>(0))?)
+        })
+    };
+    if has_committed(database) && epoch()? == 0 { Err(lost(database)) } else { Ok(()) }
+}
+
+fn lock_path(database: &Database) -> PathBuf {
+    database.path.with_extension("lock")
+}
+
+/// The lock file is empty until the first commit, and so tells a lost store from a new one.
+fn has_committed(database: &Database) -> bool {
+    lock_path(database).metadata().is_ok_and(|meta| meta.len() > 0)
+}
+
+fn lost(database: &Database) -> StoreError {
+    StoreError::Unusable(format!(
+        "the store {} has lost the controller's state; put it back, or delete {} to start anew, \
+         which ends the old fixers",
+        database.path.display(),
+        lock_path(database).display()
+    ))
 }
 
 struct SqliteLeader {
@@ -46,11 +69,6 @@ struct SqliteLeader {
 }
 
 impl SqliteLeader {
-    /// The lock file is empty until the first commit, and so tells a lost store from a new one.
-    fn has_committed(&self) -> bool {
-        self.lock.metadata().is_ok_and(|meta| meta.len() > 0)
-    }
-
     /// The lock alone is no fence: its file can be deleted, and so can the store.
     fn fenced<T>(&self, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T> {
         self.database.write(|db| {
@@ -72,7 +90,7 @@ impl Leader for SqliteLeader {
 
     fn commit_bytes(&self, state: &[u8]) -> Result<()> {
         self.fenced(|db| db.execute("UPDATE state SET document = ?", [state]))?;
-        if !self.has_committed() {
+        if !has_committed(&self.database) {
             self.lock.set_len(1).ok();
         }
         Ok(())

@@ -137,6 +137,9 @@ impl Store for SqliteStore {
             latest.update(edition, picture, pulse);
             *read_at = version;
         }
+        if latest.edition == 0 || self.follower.inode().is_none() {
+            leader::check_not_lost(&self.follower)?;
+        }
         latest.picture()
     }
 

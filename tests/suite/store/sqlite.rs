@@ -62,6 +62,31 @@ fn a_store_that_was_deleted_is_not_silently_started_anew() {
 }
 
 #[test]
+fn readers_are_told_of_a_store_that_was_deleted_or_emptied() {
+    let site = Site::embedded().unwrap();
+    let (reader, leader) = (site.open().store, lead(&site.open(), "ci-1"));
+    leader.commit(&1).unwrap();
+    assert_eq!(reader.latest(), Ok(None));
+    leader.publish(&picture(1)).unwrap();
+    assert!(reader.latest().unwrap().is_some());
+    drop(leader);
+    let are_told = || {
+        for store in [&reader, &site.open().store] {
+            let refusal = store.latest().unwrap_err().to_string();
+            assert!(refusal.contains("has lost the controller's state"), "{refusal}");
+        }
+    };
+    for name in ["redwatch.db", "redwatch.db-wal", "redwatch.db-shm"] {
+        fs::remove_file(site.sandbox.home().join(name)).unwrap();
+    }
+    are_told();
+    site.sandbox.write("redwatch.db", "");
+    are_told();
+    fs::remove_file(site.sandbox.home().join("redwatch.lock")).unwrap();
+    assert_eq!(reader.latest(), Ok(None));
+}
+
+#[test]
 fn a_history_reaches_back_a_month_and_outlives_a_clock_that_jumps() {
     let site = Site::embedded().unwrap();
     let (store, series) = (site.open().store, Series::controller());
