@@ -40,6 +40,15 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
     strip_ansi_escapes::strip_str(spaced).replace(acts, " ").into()
 }
 
+/// Breaks a text into harmless lines. No screen has room for more than its start.
+pub fn wrap(text: &str, width: u16) -> Vec<String> {
+    let (start, rest) = text.split_at(text.floor_char_boundary(2000));
+    let text = harmless(start) + if rest.is_empty() { "" } else { "…" };
+    let options = textwrap::Options::new(width.max(1).into())
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::wrap(&text, options).into_iter().map(Into::into).collect()
+}
+
 /// A length of time in its two largest units: `45s`, `12m`, `9h 12m`, `3d 4h`.
 pub fn span(length: TimeDelta) -> String {
     let seconds = length.num_seconds().max(0);

@@ -1,7 +1,5 @@
 //! The view of a job's log or of a fixer's output.
 
-use std::ops::Range;
-
 use regex::Regex;
 
 use super::backstage::Job;
@@ -10,8 +8,9 @@ use crate::engine::LeaseId;
 use crate::fleet::LogExcerpt;
 use crate::picture::Reading;
 use crate::snapshot::Snapshot;
+use crate::text::{harmless, wrap};
 
-/// How many lines are shown above the one that was jumped to.
+/// How many rows are shown above the line that was jumped to.
 const LEAD_IN: usize = 5;
 
 pub struct Reader {
@@ -25,10 +24,21 @@ pub struct Reader {
     pub search: Option<Regex>,
     /// The index of the line that the last search found.
     pub found: Option<usize>,
-    /// Past the end, it keeps to the end as lines arrive.
-    top: usize,
+    place: Place,
     pub left: usize,
+    /// How many rows, and how many columns of text, there is room for.
     height: usize,
+    width: u16,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum Place {
+    /// With the line of this index at the top.
+    From(usize),
+    /// With a little of what comes before that line.
+    Near(usize),
+    /// It keeps to the end as lines arrive.
+    End,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,7 +58,7 @@ impl Reader {
                 snapshot.name(&run.lease.subject)
             );
             let mut reader = Self::new(title, Source::Run(run.lease.lease_id), "");
-            reader.top = usize::MAX;
+            reader.place = Place::End;
             reader.follow(snapshot);
             return Some((reader, None));
         }
@@ -85,9 +95,10 @@ impl Reader {
             source,
             search: None,
             found: None,
-            top: 0,
+            place: Place::From(0),
             left: 0,
             height: 1,
+            width: 1,
         }
     }
 
@@ -97,7 +108,7 @@ impl Reader {
             self.marks = marks;
         }
         let error = self.marks.first().map(|line| line.saturating_sub(text.first_line) as usize);
-        self.top = error.map_or(usize::MAX, |at| at.saturating_sub(LEAD_IN));
+        self.place = error.filter(|&at| at < text.lines.len()).map_or(Place::End, Place::Near);
         self.remark =
             (text.first_line > 1).then(|| "a long log: this is the part around the error".into());
         (self.text, self.found) = (text, None);
@@ -112,32 +123,73 @@ impl Reader {
         }
     }
 
-    /// The indices of the lines that fit.
-    pub fn window(&mut self, height: usize) -> Range<usize> {
-        self.height = height;
-        let top = self.top.min(self.last_top());
-        top..self.text.lines.len().min(top + height)
+    /// The index of the first line on show in a view of this size.
+    pub fn fit(&mut self, width: u16, height: u16) -> usize {
+        (self.width, self.height) = (width, height.into());
+        self.top()
+    }
+
+    fn top(&self) -> usize {
+        let top = match self.place {
+            Place::From(line) => line,
+            Place::Near(line) => line - self.fitting((0..line).rev(), LEAD_IN.min(self.height / 2)),
+            Place::End => usize::MAX,
+        };
+        top.min(self.last_top())
     }
 
     fn last_top(&self) -> usize {
-        self.text.lines.len().saturating_sub(self.height)
+        let count = self.text.lines.len();
+        count - self.fitting((0..count).rev(), self.height)
     }
 
+    /// How many of these lines fit in a number of rows.
+    fn fitting(&self, lines: impl Iterator<Item = usize>, mut room: usize) -> usize {
+        let take = |line| room.checked_sub(self.rows(line).len()).map(|left| room = left);
+        lines.map_while(take).count()
+    }
+
+    /// What is shown of a line. As in `less`, it is wrapped until the view is moved sideways.
+    pub fn rows(&self, index: usize) -> Vec<String> {
+        let line = self.text.lines.get(index).map_or("", |line| line);
+        if self.left > 0 {
+            let fits = usize::from(self.width) + 1;
+            return vec![harmless(line).chars().skip(self.left).take(fits).collect()];
+        }
+        let mut rows = wrap(line, self.width);
+        // One line takes half the view at most. Its last row is then too long, and is marked as cut.
+        let rest = rows.split_off(rows.len().min(self.height / 2).saturating_sub(1));
+        rows.push(rest.join(" "));
+        rows
+    }
+
+    /// By rows, so that a page skips nothing, and by one line at least.
     pub fn scroll(&mut self, by: isize) {
-        let top = self.top.min(self.last_top()).saturating_add_signed(by);
-        self.top = if top >= self.last_top() && by > 0 { usize::MAX } else { top };
+        let (top, last_top, rows) = (self.top(), self.last_top(), by.unsigned_abs());
+        // The keys for the first and the last line need no line wrapped on the way.
+        let to_an_end = rows > u16::MAX.into();
+        self.place = match (by < 0, to_an_end) {
+            (true, true) => Place::From(0),
+            (false, true) => Place::End,
+            (true, false) => {
+                Place::From(top.saturating_sub(self.fitting((0..top).rev(), rows).max(1)))
+            }
+            (false, false) => match top + self.fitting(top..last_top, rows).max(1) {
+                next if next < last_top => Place::From(next),
+                _ => Place::End,
+            },
+        };
     }
 
     /// Goes to the next or the previous line that matches, wrapping round; false if none does.
     pub fn find(&mut self, forward: bool) -> bool {
-        let (lines, top) = (&self.text.lines, self.top.min(self.last_top()));
+        let (lines, top) = (&self.text.lines, self.top());
         let from = self.found.map_or(top, |found| found + usize::from(forward)).min(lines.len());
         let mut order = (from..lines.len()).chain(0..from);
         let matches =
             |&at: &usize| self.search.as_ref().is_some_and(|search| search.is_match(&lines[at]));
         self.found = if forward { order.find(matches) } else { order.rfind(matches) };
-        self.top =
-            self.found.map_or(self.top, |at| at.saturating_sub(LEAD_IN.min(self.height / 2)));
+        self.place = self.found.map_or(self.place, Place::Near);
         self.found.is_some()
     }
 }

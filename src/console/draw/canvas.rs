@@ -59,14 +59,6 @@ pub fn total_width(spans: &[Span]) -> u16 {
     spans.iter().fold(0, |sum, span| sum.saturating_add(width(&span.content)))
 }
 
-/// Breaks a text into harmless lines.
-pub fn wrap(text: &str, width: u16) -> Vec<String> {
-    let text = harmless(&text[..text.floor_char_boundary(2000)]);
-    let options = textwrap::Options::new(width.max(1).into())
-        .word_splitter(textwrap::WordSplitter::NoHyphenation);
-    textwrap::wrap(&text, options).into_iter().map(Into::into).collect()
-}
-
 impl<'a> Canvas<'a> {
     pub fn new(buffer: &'a mut Buffer, theme: &'a Theme) -> Self {
         buffer.set_style(buffer.area, theme.base());

@@ -3,12 +3,13 @@
 use itertools::Itertools;
 use ratatui::layout::{Margin, Rect};
 
-use super::canvas::{Canvas, columns, wrap};
+use super::canvas::{Canvas, columns};
 use crate::console::app::App;
 use crate::console::pane::Pane;
 use crate::console::selection::describe;
 use crate::console::theme::Role;
 use crate::snapshot::{Note, Tone};
+use crate::text::wrap;
 
 const LABEL: u16 = 7;
 /// No pane is this tall, and a PR can have hundreds of red checks.

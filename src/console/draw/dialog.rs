@@ -5,13 +5,13 @@ use ratatui::layout::{Constraint, Margin, Rect};
 use ratatui::style::Style;
 use ratatui::text::Span;
 
-use super::canvas::{Canvas, Edge, columns, rows, wrap};
+use super::canvas::{Canvas, Edge, columns, rows};
 use crate::console::app::App;
 use crate::console::dialog::{Deed, Dialog, Preview, Stage};
 use crate::console::theme::Role;
 use crate::controller::{Recovery, Remedy};
 use crate::snapshot::{Snapshot, Tone};
-use crate::text::{count, span};
+use crate::text::{count, span, wrap};
 
 const WIDTH: u16 = 92;
 const LABEL: u16 = 8;

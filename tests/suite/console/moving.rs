@@ -1,5 +1,6 @@
 //! Everything that only looks: filters, sorting, the mouse, views, logs, history and links.
 
+use crossterm::event::KeyCode;
 use crossterm::event::MouseButton::Left;
 use crossterm::event::MouseEventKind::{Down, ScrollDown};
 use redwatch::engine::{FactsReader, decide};
@@ -135,6 +136,22 @@ fn the_log_opens_at_the_error_and_can_be_searched() {
     rig.press("g").sees("line 1 of").press("/exit code\n").sees("→").sees("exit code");
     rig.press("/no such words\nn").sees("no match").press("q").sees("[Causes]");
     assert!(rig.sent.is_empty());
+}
+
+#[test]
+fn long_lines_of_a_log_are_wrapped_and_a_page_skips_none_of_them() {
+    let mut rig = Rig::sample().at(60, 14);
+    let line = |number| format!("start-{number} {}end-{number}.\n", "word ".repeat(25));
+    let text: String = (1..=12).map(line).collect();
+    rig.rewrite(|facts| {
+        let prs = facts["prs"].as_array_mut().unwrap().iter_mut();
+        let said = prs.filter_map(|pr| pr.get_mut("red_annotations")?.as_object_mut()).flatten();
+        said.for_each(|(_, said)| *said = text.clone().into());
+    });
+    rig.press("3\n").sees("line 1 of 12").sees("end-1.").sees("end-3.").lacks("end-4.");
+    rig.key(KeyCode::PageDown).sees("line 4 of 12").key(KeyCode::PageUp).sees("line 1 of 12");
+    rig.press("/end-8\n").sees("→ 8 start-8").sees("end-8.").press("G").sees("end-12.");
+    rig.press("g").key(KeyCode::Right).lacks("start-1").lacks("end-1.").sees(" 9 ");
 }
 
 #[test]
