@@ -36,7 +36,11 @@ impl Judged {
     /// The lines of a finding, which share its rank.
     pub fn all_of(rules: &Rules, finding: &Finding) -> impl Iterator<Item = Self> {
         let kind = Kind::Ranked(finding.rank, finding.rule);
-        finding.lines.iter().map(move |raw| Self::new(rules, raw, kind)).filter(Self::is_specific)
+        let judge = move |raw| Self::new(rules, raw, kind);
+        let headed = finding.rule.is_some_and(|place| rules.rule(place).heading);
+        let (heading, body) = finding.lines.split_at(headed.into());
+        let heading = heading.iter().map(judge).filter(|it| !rules.is_vague(&it.line.masked));
+        body.iter().map(judge).chain(heading).filter(Self::is_specific)
     }
 
     /// Whether a rule or the runner gave it this rank.

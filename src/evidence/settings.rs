@@ -50,6 +50,10 @@ pub struct Rule {
     /// How many lines away `then` and `before` may be, not counting blank ones.
     #[serde(default = "one")]
     pub within: u8,
+    /// The line only introduces the others: it is shown after them, and not at all if it fits any
+    /// failure.
+    #[serde(default)]
+    pub heading: bool,
 }
 
 fn one() -> u8 {
