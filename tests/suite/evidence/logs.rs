@@ -75,6 +75,7 @@ fn output_that_fits_any_failure_has_no_signature() {
         "Error: retrying the upload\n##[error]The operation was canceled.",
         "docs: success\nlint: failure",
         "Error: conformance suite failed",
+        "The following tests FAILED:\n1 - unit (Failed)\nErrors while running CTest",
         "lint: failure\n##[error]One or more required jobs failed",
     ] {
         let found = read(&job(output));
