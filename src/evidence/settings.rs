@@ -54,6 +54,9 @@ pub struct Rule {
     /// failure.
     #[serde(default)]
     pub heading: bool,
+    /// `then` may take lines that are otherwise ignored, such as stack frames.
+    #[serde(default)]
+    pub take_ignored: bool,
 }
 
 fn one() -> u8 {

@@ -126,10 +126,11 @@ impl<'a> Step<'a> {
         let Some(open) = &mut self.open else { return false };
         let rule = self.rules.rule(open.rule);
         let belongs = rule.then.as_ref().is_some_and(|then| then.is_match(&line.text))
-            && matches!(
-                self.rules.kind(&line.text, false),
-                Kind::Unknown | Kind::Ranked(Rank::Error | Rank::Hint, _)
-            );
+            && match self.rules.kind(&line.text, false) {
+                Kind::Unknown | Kind::Ranked(Rank::Error | Rank::Hint, _) => true,
+                Kind::Ignored => rule.take_ignored,
+                _ => false,
+            };
         if !belongs {
             open.distance_left -= 1;
             return false;
