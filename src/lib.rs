@@ -16,6 +16,7 @@ pub mod fleet;
 pub mod github;
 pub mod home;
 pub mod ledger;
+mod memory;
 pub mod picture;
 pub mod report;
 pub mod session;

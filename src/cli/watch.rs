@@ -9,6 +9,7 @@ use crate::config::Config;
 use crate::console::{self, Look};
 use crate::controller;
 use crate::home::Home;
+use crate::memory;
 use crate::session::{Session, Source, Watcher};
 use crate::sim::demo::{Demo, Stage};
 
@@ -40,8 +41,8 @@ pub fn run(args: &Args) -> Result<(), Failure> {
     let (home, config) = settings()?;
     need_terminal()?;
     let (settings, source) = (config.console.clone(), &args.source);
+    memory::spare();
     if !args.run {
-        spare_memory();
         return show(
             source.session(source.source(), config, home.clone())?,
             &args.screen,
@@ -54,9 +55,8 @@ pub fn run(args: &Args) -> Result<(), Failure> {
         controller::start(&config, &home, &source.repos, source.ledger.as_deref(), |_| {})
             .map_err(start_failure)?;
     let config = Config { repos: Vec::new(), ..config };
-    let session = source
-        .session(Source::OwnController, config, home.clone())?
-        .with_forge(running.forge.clone());
+    let session =
+        source.session(Source::OwnController, config, home.clone())?.with_controller(&running);
     show(session, &args.screen, settings, &home)
 }
 
@@ -72,16 +72,6 @@ pub fn demo(args: &ScreenArgs) -> Result<(), Failure> {
         Session::new(Source::Demo, Config { lane: config.lane, ..story }, scratch, stores, clock)
             .with_forge(forge);
     show(session, args, console::Settings { commands: Vec::new(), ..config.console }, &home)
-}
-
-/// The allocator's defaults suit a short command. A console stays open for days, and is a third
-/// smaller if it frees at once and takes no huge pages. Children inherit the latter, so a process
-/// that starts fixers does not call this.
-fn spare_memory() {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    mimalloc::option_set_enabled(mimalloc::sys::mi_option_allow_thp, false);
-    #[cfg(target_os = "linux")]
-    rustix::thread::disable_transparent_huge_pages(true).ok();
 }
 
 fn need_terminal() -> Result<(), Failure> {

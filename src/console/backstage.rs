@@ -186,7 +186,7 @@ fn watch(
             Err(RecvTimeoutError::Disconnected) => return None,
             received => received.ok(),
         };
-        let snapshot = watcher.changed().map(Arc::new);
+        let snapshot = watcher.changed();
         let news = snapshot.as_ref().and_then(|snapshot| alerts.news(snapshot, &session.lane));
         let events = news.map(Event::News).into_iter().chain(written).map(ToArranger::Event);
         snapshot

@@ -30,7 +30,7 @@ pub fn run(
     let (sender, events) = mpsc::channel();
     let keyboard = Arc::new(Keyboard::default());
     listen_for_signals(sender.clone(), keyboard.clone())?;
-    let first = Arc::new(watcher.snapshot());
+    let first = watcher.snapshot();
     let mut app =
         App::new(&first, keymap, session.lane.clone(), session.read_only, session.clock.clone());
     // Timers move once a second of their clock, within reason.

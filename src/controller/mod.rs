@@ -9,6 +9,7 @@ mod errand;
 mod gather;
 mod journal;
 mod memory;
+mod mirror;
 mod outbox;
 mod publish;
 mod recovery;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 pub use errand::{Errand, Report};
+pub use mirror::Mirror;
 pub use recovery::{Recovered, Recovery, Remedy};
 pub use running::Running;
 pub use settings::{Settings, ladder_faults};
@@ -41,6 +43,7 @@ use crate::picture::Problem;
 use crate::store::{Lead, Store, StoreError};
 use journal::Journal;
 use memory::Memory;
+use mirror::Published;
 use runs::HostReport;
 use term::Term;
 
@@ -120,6 +123,10 @@ impl Controller {
     /// The engine's state, while this controller leads.
     pub fn state(&self) -> Option<&State> {
         self.term.as_ref().map(|term| &term.memory.state)
+    }
+
+    fn published(&self) -> Published {
+        self.term.as_ref().map_or(Published::Unknown, |term| term.publisher.published())
     }
 
     /// Looks at everything, ticks if there is cause to, and acts. It is cheap when nothing changed.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::errand::{Errand, Outcome};
+use super::mirror::Published;
 use crate::engine::{Facts, Time};
 use crate::picture::{ControllerReport, Picture, Problem, RunReport};
 use crate::snapshot::{Origin, Sight, Snapshot};
@@ -25,18 +26,20 @@ pub struct Publisher {
     unrecorded: bool,
     recorded_at: Option<Time>,
     /// One errand at a time, so that an older picture never overtakes a newer.
-    busy: bool,
+    sending: Option<Arc<Picture>>,
+    /// What the store has.
+    sent: Option<Arc<Picture>>,
     failed: bool,
 }
 
 impl Publisher {
     pub fn offer(&mut self, mut picture: Picture) {
-        let last = self.picture.take().map(Arc::unwrap_or_clone);
         let mut same = false;
-        if let Some(mut last) = last {
-            same = last.context == picture.context && say_the_same(&mut last.facts, &picture.facts);
+        if let Some(last) = self.picture.take() {
+            same = last.context == picture.context && say_the_same(&last.facts, &mut picture.facts);
             self.polled |= (&last.polling, last.read_at) != (&picture.polling, picture.read_at);
-            (picture.controller, picture.problems) = (last.controller, last.problems);
+            picture.controller.clone_from(&last.controller);
+            picture.problems.clone_from(&last.problems);
         }
         self.unpublished |= !same;
         self.unrecorded |= !same;
@@ -50,7 +53,8 @@ impl Publisher {
         report: ControllerReport,
         problems: Vec<Problem>,
     ) -> Option<Errand> {
-        let (picture, now) = (self.picture.as_mut().filter(|_| !self.busy)?, report.alive_at);
+        let (picture, now) =
+            (self.picture.as_mut().filter(|_| self.sending.is_none())?, report.alive_at);
         let is_due = picture.controller.as_ref().is_none_or(|last| {
             let waited = (now - last.alive_at).abs();
             let phases = |it: &ControllerReport| -> Vec<_> {
@@ -70,8 +74,8 @@ impl Publisher {
         if !is_due {
             return None;
         }
-        let sent = Arc::make_mut(picture);
-        (sent.controller, sent.problems) = (Some(report), problems);
+        let news = Arc::make_mut(picture);
+        (news.controller, news.problems) = (Some(report), problems);
         let whole = std::mem::take(&mut self.unpublished);
         let record = self.unrecorded
             && picture.read_at.is_some()
@@ -79,7 +83,7 @@ impl Publisher {
         if record {
             (self.unrecorded, self.recorded_at) = (false, Some(now));
         }
-        (self.busy, self.polled) = (true, false);
+        (self.sending, self.polled) = (Some(picture.clone()), false);
         let (picture, leader, store) = (picture.clone(), leader.clone(), store.clone());
         Some(Errand::new(move || {
             let sent = if whole { leader.publish(&picture) } else { leader.heartbeat(&picture) };
@@ -102,16 +106,28 @@ impl Publisher {
     }
 
     pub fn done(&mut self, succeeded: bool) {
-        (self.busy, self.failed) = (false, !succeeded);
+        (self.sent, self.failed) = (self.sending.take().filter(|_| succeeded), !succeeded);
         self.unpublished |= self.failed;
+    }
+
+    pub fn published(&self) -> Published {
+        match &self.sent {
+            Some(picture) => Published::Ours(picture.clone()),
+            None if self.failed => Published::Unknown,
+            None => Published::NotYet,
+        }
     }
 }
 
-/// Whether only that differs which differs in every tick. `last` is spent on the comparison.
-fn say_the_same(last: &mut Facts, next: &Facts) -> bool {
+/// Whether only that differs which differs in every tick. If so, `next` is made equal to `last`.
+fn say_the_same(last: &Facts, next: &mut Facts) -> bool {
     let overloaded = |facts: &Facts| facts.load1 > facts.policy.load_pause_threshold;
-    let same_load = overloaded(last) == overloaded(next);
-    (last.tick, last.state.last_tick) = (next.tick, next.state.last_tick);
-    (last.observed_at, last.load1) = (next.observed_at, next.load1);
-    same_load && last == next
+    let stamp = |it: &Facts| (it.tick, it.state.last_tick, it.observed_at, it.load1);
+    let (own, same_load) = (stamp(next), overloaded(last) == overloaded(next));
+    (next.tick, next.state.last_tick, next.observed_at, next.load1) = stamp(last);
+    let same = same_load && last == next;
+    if !same {
+        (next.tick, next.state.last_tick, next.observed_at, next.load1) = own;
+    }
+    same
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use chrono::TimeDelta;
 
 use super::term::Term;
-use super::{Controller, Report};
+use super::{Controller, Mirror, Report};
 use crate::clock::Clock;
 use crate::fleet::Forge;
 
@@ -25,6 +25,7 @@ const JUMP: TimeDelta = TimeDelta::seconds(5);
 pub struct Running {
     /// For a console in the same process to read logs through.
     pub forge: Arc<dyn Forge>,
+    pub mirror: Mirror,
     events: Sender<Event>,
     thread: Option<JoinHandle<()>>,
 }
@@ -38,8 +39,13 @@ impl Running {
     pub fn spawn(controller: Controller, log: impl FnMut(&str) + Send + 'static) -> Self {
         let (events, inbox) = mpsc::channel();
         let (forge, reports) = (controller.parts.forge.clone(), events.clone());
-        let thread = thread::spawn(move || run(controller, &reports, &inbox, log));
-        Self { forge, events, thread: Some(thread) }
+        let mirror = Mirror::default();
+        mirror.set(controller.published());
+        let thread = thread::spawn({
+            let mirror = mirror.clone();
+            move || run(controller, &mirror, &reports, &inbox, log)
+        });
+        Self { forge, mirror, events, thread: Some(thread) }
     }
 
     /// True only if the controller has failed, since nothing else ends it.
@@ -57,6 +63,7 @@ impl Drop for Running {
 
 fn run(
     mut controller: Controller,
+    mirror: &Mirror,
     reports: &Sender<Event>,
     inbox: &Receiver<Event>,
     mut log: impl FnMut(&str),
@@ -71,6 +78,7 @@ fn run(
             controller.clock_jumped(now - expected);
         }
         let step = controller.step();
+        mirror.set(controller.published());
         step.lines.iter().for_each(|line| log(line));
         if stop_by.is_some_and(|limit| out == 0 || Instant::now() >= limit) {
             // Consoles that are not told notice the silence.

@@ -31,7 +31,7 @@ pub struct Term {
     committed: Memory,
     /// Why the store is failing, and when to try it again. Until then nothing is started or sent.
     pub store_trouble: Option<(StoreError, Time)>,
-    /// What the last tick saw.
+    /// The latest reading.
     pub fleet: Arc<Fleet>,
     /// The last that could be read.
     pub ledger: Arc<Ledger>,
@@ -46,7 +46,7 @@ pub struct Term {
     /// The latest report of each other host that has runs.
     pub others: BTreeMap<CompactString, HostReport>,
     pub reminded: BTreeMap<LeaseId, Time>,
-    publisher: Publisher,
+    pub publisher: Publisher,
 }
 
 /// The read of GitHub that must come between the end of a run and its judgement.
@@ -140,12 +140,12 @@ impl Term {
         sights
     }
 
-    /// Returns whether the fleet or the ledger has changed.
+    /// Returns whether the fleet or the ledger has news.
     fn look_at_sources(&mut self, parts: &Parts) -> bool {
         let (fleet, read) = (parts.forge.fleet(), parts.ledger.read());
         let trouble = read.as_ref().err().cloned();
         let ledger = read.unwrap_or_else(|_| self.ledger.clone());
-        let same = Arc::ptr_eq(&fleet, &self.fleet) && Arc::ptr_eq(&ledger, &self.ledger);
+        let same = !fleet.is_news_since(&self.fleet) && Arc::ptr_eq(&ledger, &self.ledger);
         let same = same && trouble == self.ledger_trouble;
         (self.fleet, self.ledger, self.ledger_trouble) = (fleet, ledger, trouble);
         !same

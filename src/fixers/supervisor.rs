@@ -35,6 +35,8 @@ pub struct Job {
 /// The body of the hidden command `redwatch supervise`.
 pub fn supervise() -> io::Result<()> {
     let job: Job = serde_json::from_reader(io::stdin().lock())?;
+    // A fixer's build should not be slowed by the thrift of a console that started it.
+    crate::memory::allow_huge_pages(true);
     job.run().inspect_err(|error| {
         let _ = job.folder.append_output(format!("redwatch: {error}\n").as_bytes());
     })

@@ -38,7 +38,11 @@ impl Fleet {
     }
 
     /// Whether more has happened since than that some repos were confirmed, at some cost in budget.
+    /// In a large fleet that is all that happens, every few seconds.
     pub fn is_news_since(&self, earlier: &Self) -> bool {
+        if std::ptr::eq(self, earlier) {
+            return false;
+        }
         let is_same = |(now, then): (&Arc<Repository>, &Arc<Repository>)| {
             Arc::ptr_eq(now, then)
                 || Repository { confirmed_at: then.confirmed_at, ..Repository::clone(now) }

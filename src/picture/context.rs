@@ -24,7 +24,7 @@ pub struct Context {
     pub red_trend: Vec<u32>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PrContext {
     pub title: String,
     pub url: String,
@@ -48,7 +48,7 @@ pub struct Tally {
     pub muted: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub check: CheckName,
     pub url: Option<String>,
@@ -60,7 +60,7 @@ pub struct Failure {
 }
 
 /// What came of trying to learn why a check failed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reading {
     Found {

@@ -38,6 +38,16 @@ impl Picture {
             controller: None,
         }
     }
+
+    /// Whether it differs from an earlier one only in how fresh it is.
+    pub fn only_confirms(&self, earlier: &Self) -> bool {
+        let Self { facts, context, read_at: _, polling: _, problems, controller } = self;
+        let timeless = |report: &Option<ControllerReport>| {
+            report.clone().map(|report| ControllerReport { alive_at: Time::MIN_UTC, ..report })
+        };
+        (problems, timeless(controller)) == (&earlier.problems, timeless(&earlier.controller))
+            && (facts, context) == (&earlier.facts, &earlier.context)
+    }
 }
 
 /// Something that went wrong, which the operator should know of.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::controller::Mirror;
 use crate::engine::Time;
 use crate::picture::Problem;
 use crate::snapshot::Enforcer;
@@ -9,6 +10,7 @@ use crate::store::Store;
 
 pub struct Follower {
     store: Arc<dyn Store>,
+    mirror: Mirror,
     /// The last that was heard. It stays while the store is away.
     pub enforcer: Option<Enforcer>,
     /// Why the store cannot be read just now.
@@ -17,12 +19,16 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(store: Arc<dyn Store>) -> Self {
-        Self { store, enforcer: None, problem: None }
+        Self { store, mirror: Mirror::default(), enforcer: None, problem: None }
+    }
+
+    pub(super) fn through(self, mirror: Mirror) -> Self {
+        Self { mirror, ..self }
     }
 
     /// Whether there is anything new.
     pub fn poll(&mut self, now: Time) -> bool {
-        let (latest, problem) = match self.store.latest() {
+        let (latest, problem) = match self.mirror.latest(&*self.store) {
             Ok(latest) => (latest, None),
             Err(error) => (None, Some(Problem::error(error))),
         };

@@ -40,7 +40,7 @@ impl Live {
     pub fn open(session: &Session, once: bool) -> Result<(Self, Sight), SetupError> {
         let wanted = Targets::parse(session.repos())?.list;
         let mut live = Self {
-            follower: Follower::new(session.stores.store.clone()),
+            follower: Follower::new(session.stores.store.clone()).through(session.mirror.clone()),
             wanted,
             once,
             poller: None,
@@ -166,12 +166,10 @@ impl Poller {
         Ok(Self { github, collector, last: None })
     }
 
-    /// In a large fleet some repo is swept every few seconds, mostly to no effect on the picture.
     fn is_due(&mut self, now: Time) -> bool {
         let Some((seen, at)) = &mut self.last else { return true };
         let earlier = std::mem::replace(seen, self.github.fleet());
-        let is_news = !Arc::ptr_eq(seen, &earlier) && seen.is_news_since(&earlier);
-        is_news || (now - *at).abs() >= RENEWAL
+        seen.is_news_since(&earlier) || (now - *at).abs() >= RENEWAL
     }
 
     /// What a controller would see now. One that has gone quiet leaves its leases and parks behind.

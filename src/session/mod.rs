@@ -19,7 +19,7 @@ pub use watcher::Watcher;
 
 use crate::clock::Clock;
 use crate::config::Config;
-use crate::controller::Recovery;
+use crate::controller::{Mirror, Recovery, Running};
 use crate::engine::{Repo, Time};
 use crate::evidence::Rules;
 use crate::fleet::{Forge, LogExcerpt, WriteOutcome};
@@ -57,6 +57,7 @@ pub struct Session {
     config: Config,
     home: Home,
     stores: Stores,
+    mirror: Mirror,
     rules: OnceLock<Arc<Rules>>,
     /// Opened when first needed, since following a controller takes no token.
     forge: Mutex<Option<Arc<dyn Forge>>>,
@@ -71,6 +72,7 @@ impl Session {
             read_only: no_ledger
                 .then_some("read-only: name the controller's ledger with --ledger to write rows"),
             lane: Lane::of_user(config.lane.as_deref()),
+            mirror: Mirror::default(),
             rules: OnceLock::new(),
             forge: Mutex::default(),
             series: OnceLock::new(),
@@ -85,6 +87,10 @@ impl Session {
     /// Reads logs through the forge of a controller in this process.
     pub fn with_forge(self, forge: Arc<dyn Forge>) -> Self {
         Self { forge: Mutex::new(Some(forge)), ..self }
+    }
+
+    pub fn with_controller(self, running: &Running) -> Self {
+        Self { mirror: running.mirror.clone(), ..self.with_forge(running.forge.clone()) }
     }
 
     pub fn rules(&self) -> &Arc<Rules> {

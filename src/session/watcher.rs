@@ -1,6 +1,6 @@
 //! Makes a new snapshot whenever the picture, the ledger or the passing of time calls for one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use chrono::TimeDelta;
 
@@ -30,6 +30,8 @@ pub struct Watcher {
     ledger: (Arc<Ledger>, Option<Problem>),
     /// What went wrong in the last round of housekeeping.
     troubles: Vec<Problem>,
+    /// The last snapshot, for as long as someone shows it.
+    shown: Weak<Snapshot>,
     renew_at: Time,
     kept_at: Option<Time>,
     recorded: Option<Arc<Picture>>,
@@ -43,7 +45,7 @@ impl Watcher {
 
     /// One fresh look, logs included.
     pub fn look(session: Arc<Session>) -> Result<Snapshot, SetupError> {
-        Self::open(session, true).map(|mut watcher| watcher.snapshot())
+        Self::open(session, true).map(|mut watcher| watcher.work_out())
     }
 
     fn open(session: Arc<Session>, once: bool) -> Result<Self, SetupError> {
@@ -58,13 +60,14 @@ impl Watcher {
             let (live, sight) = Live::open(&session, once)?;
             (Feed::Live(live.into()), sight)
         };
-        let (ledger, troubles, renew_at) = Default::default();
+        let (ledger, troubles, shown, renew_at) = Default::default();
         let mut watcher = Self {
             session,
             feed,
             sight,
             ledger,
             troubles,
+            shown,
             renew_at,
             kept_at: None,
             recorded: None,
@@ -73,17 +76,32 @@ impl Watcher {
         Ok(watcher)
     }
 
-    pub fn snapshot(&mut self) -> Snapshot {
-        let (now, (ledger, unreadable)) = (self.session.clock.now(), &self.ledger);
-        let mut sight = self.sight.clone();
-        sight.problems.extend(unreadable.iter().chain(&self.troubles).cloned());
-        let snapshot = Snapshot::new(sight, ledger.clone(), now);
+    pub fn snapshot(&mut self) -> Arc<Snapshot> {
+        let snapshot = self.work_out();
+        self.keep(snapshot)
+    }
+
+    fn keep(&mut self, snapshot: Snapshot) -> Arc<Snapshot> {
+        let snapshot = Arc::new(snapshot);
+        self.shown = Arc::downgrade(&snapshot);
+        snapshot
+    }
+
+    fn work_out(&mut self) -> Snapshot {
+        let now = self.session.clock.now();
+        let snapshot = Snapshot::new(self.whole_sight(), self.ledger.0.clone(), now);
         self.renew_at = snapshot.standing.next_expiry().unwrap_or(Time::MAX_UTC).min(now + ROUND);
         snapshot
     }
 
+    fn whole_sight(&self) -> Sight {
+        let mut sight = self.sight.clone();
+        sight.problems.extend(self.ledger.1.iter().chain(&self.troubles).cloned());
+        sight
+    }
+
     /// A new snapshot, if the last is out of date. Asking is cheap.
-    pub fn changed(&mut self) -> Option<Snapshot> {
+    pub fn changed(&mut self) -> Option<Arc<Snapshot>> {
         let now = self.session.clock.now();
         let sight = match &mut self.feed {
             Feed::Live(live) => live.changed(&self.session, now),
@@ -92,7 +110,15 @@ impl Watcher {
         let seen = sight.map(|sight| self.sight = sight).is_some();
         // A clock that was set back must not put the renewal off.
         let due = !(now..=now + ROUND).contains(&self.renew_at);
-        (self.read_ledger() || seen || due).then(|| self.snapshot())
+        if self.read_ledger() || due {
+            return Some(self.snapshot());
+        }
+        seen.then(|| {
+            let confirmed =
+                self.shown.upgrade().and_then(|it| it.confirmed_by(&self.whole_sight(), now));
+            let snapshot = confirmed.unwrap_or_else(|| self.work_out());
+            self.keep(snapshot)
+        })
     }
 
     fn read_ledger(&mut self) -> bool {

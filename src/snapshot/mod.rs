@@ -86,6 +86,7 @@ impl Sight {
     }
 }
 
+#[derive(Clone)]
 pub struct Snapshot {
     pub sight: Sight,
     pub ledger: Arc<Ledger>,
@@ -171,6 +172,19 @@ impl Snapshot {
         snapshot.escalations = work::escalations(&snapshot);
         snapshot.incidents = incidents::rank(&snapshot);
         snapshot
+    }
+
+    /// The same with a later sign of life, if that is all that the sight brings. It spares the engine
+    /// a run for each heartbeat.
+    pub fn confirmed_by(&self, sight: &Sight, now: Time) -> Option<Self> {
+        let (known, enforcer) = (&self.sight, sight.enforcer.as_ref()?);
+        let is_same = Arc::ptr_eq(&enforcer.picture, &sight.picture)
+            && enforcer.silence(now).is_none()
+            && known.enforcer.as_ref().is_some_and(|it| it.silence(self.standing.at).is_none())
+            && (&known.origin, &known.only, &known.problems)
+                == (&sight.origin, &sight.only, &sight.problems)
+            && sight.picture.only_confirms(&known.picture);
+        is_same.then(|| Self { sight: sight.clone(), ..self.clone() })
     }
 
     /// How things would stand with these rows added.

@@ -1,64 +1,13 @@
-//! The real console in a pseudo-terminal, watching the fake GitHub.
+//! How soon the real console answers, in a pseudo-terminal.
 
 use std::process::Command;
 use std::sync::mpsc::{self, TryRecvError};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
-use redwatch::clock::Clock;
-use redwatch::engine::{PrKey, RefUpdateKind};
-use redwatch::sim::{Defect, Proposal, World};
-use sysinfo::{Pid, ProcessesToUpdate, System};
-
-use crate::support::github::FakeGitHub;
-use crate::support::sandbox::Sandbox;
+use crate::fleet::{Fleet, console};
 use crate::support::terminal::Terminal;
 use crate::timing::middle;
-
-struct Fleet {
-    world: World,
-    github: FakeGitHub,
-    sandbox: Sandbox,
-    prs: Vec<PrKey>,
-}
-
-impl Fleet {
-    /// With a hundred PRs a repo, and a first look already in the cache.
-    fn of(prs: usize, config: &str) -> Self {
-        let world = World::new(Clock::System);
-        let repos = world.populate(prs / 100, prs, 7);
-        let github = FakeGitHub::serve(&world);
-        github.options().hourly_limit = None;
-        let sandbox = github.sandbox();
-        sandbox.write("config.toml", format!("repos = ['acme/*']\n{config}"));
-        sandbox.ok(&["status"]);
-        let prs = repos.iter().flat_map(|repo| (1..=100).map(|number| repo.pr(number))).collect();
-        Self { world, github, sandbox, prs }
-    }
-
-    fn console(&self) -> Terminal {
-        let terminal = Terminal::open(&self.sandbox, &[]);
-        terminal.sees("would dispatch").sees("live, ").loses("reading ");
-        terminal
-    }
-
-    fn push(&self, turn: usize) {
-        _ = self.world.push(
-            &self.prs[turn * 7919 % self.prs.len()],
-            RefUpdateKind::FastForward,
-            |_| {},
-        );
-        self.world.settle();
-    }
-}
-
-/// Megabytes resident, and the processor time used so far.
-fn usage(terminal: &Terminal) -> (f64, Duration) {
-    let (mut system, pid) = (System::new().unwrap(), Pid::from_u32(terminal.pid()));
-    system.refresh_processes(ProcessesToUpdate::Some(&[pid]), true);
-    let process = system.process(pid).unwrap();
-    (process.memory() as f64 / 1e6, Duration::from_millis(process.accumulated_cpu_time()))
-}
 
 /// The time from a key to the frame in which the selection has moved.
 fn press(terminal: &Terminal) -> Duration {
@@ -84,8 +33,9 @@ pub fn keys() {
     for (when, config, pushing) in
         [("at rest", "", false), ("polling each second", "github.interval = '1s'", true)]
     {
-        let fleets = [100, 10_000].map(|prs| Fleet::of(prs, config));
-        let consoles = fleets.each_ref().map(Fleet::console);
+        let fleets = [100, 10_000].map(Fleet::of);
+        let homes = fleets.each_ref().map(|fleet| fleet.home(config));
+        let consoles = homes.each_ref().map(|home| console(home, &[]));
         thread::scope(|scope| {
             // Dropping this ends the pushes, also after a panic.
             let (_measuring, done) = mpsc::channel::<()>();
@@ -118,29 +68,17 @@ pub fn keys() {
                 );
             }
         });
-        if !pushing {
-            const IDLE: Duration = Duration::from_secs(130);
-            let before = consoles.each_ref().map(usage);
-            sleep(IDLE);
-            for ((console, (_, earlier)), prs) in consoles.iter().zip(before).zip(["100", "10,000"])
-            {
-                let (memory, used) = usage(console);
-                eprintln!(
-                    "Idle at {prs} PRs: {:.2}% of a core, {memory:.0} MB.",
-                    100.0 * (used - earlier).div_duration_f64(IDLE)
-                );
-            }
-        }
     }
 }
 
 /// The first frame from the cache, beside `gh pr list`, with 100 ms from GitHub for both.
 pub fn start() {
-    let fleet = Fleet::of(1000, "");
+    let fleet = Fleet::of(1000);
+    let home = fleet.home("");
     fleet.github.options().latency = Duration::from_millis(100);
     let first_frame = |_| {
         let start = Instant::now();
-        Terminal::open(&fleet.sandbox, &[]).until("the first frame", |screen| {
+        Terminal::open(&home, &[]).until("the first frame", |screen| {
             screen.contains(" red of 1000") && screen.contains("s old")
         }) - start
     };
@@ -150,7 +88,7 @@ pub fn start() {
     for repo in fleet.world.projects().keys() {
         let mut gh = Command::new(std::env::var("GH").unwrap_or("gh".into()));
         gh.env_clear()
-            .envs(fleet.sandbox.env())
+            .envs(home.env())
             .env("GH_HOST", "github.localhost")
             .env("HTTP_PROXY", &fleet.github.url);
         gh.env("GH_TELEMETRY", "false").env("GH_NO_UPDATE_NOTIFIER", "1");
@@ -178,44 +116,5 @@ pub fn start() {
     println!(
         "The first frame at 1,000 PRs takes {ours:.0?}, and `gh pr list` {theirs:.1?}: {:.0}x.",
         theirs.div_duration_f64(ours)
-    );
-}
-
-/// The traffic of a day, pressed into four minutes: each hour 60 pushes, 10 PRs closed and opened
-/// with failures of their own, and a HOLD with its RELEASE.
-pub fn day() {
-    let fleet = Fleet::of(10_000, "github.interval = '1s'");
-    let console = fleet.console();
-    let mut memory = Vec::new();
-    for hour in 0..24 {
-        for minute in 0..60 {
-            let turn = hour * 60 + minute;
-            fleet.push(turn);
-            if minute % 6 == 0 {
-                let old = &fleet.prs[turn * 31 % fleet.prs.len()];
-                let word: String =
-                    turn.to_string().bytes().map(|digit| char::from(digit - b'0' + b'g')).collect();
-                _ = fleet.world.close(old);
-                fleet.world.open(
-                    &old.repo,
-                    Proposal::new("New")
-                        .breaks(Defect::logged("lint", &format!("error: undefined name `{word}`"))),
-                );
-            }
-            console.send(["j", "k"][minute % 2]);
-            sleep(Duration::from_millis(160));
-        }
-        let id = fleet.sandbox.ok(&["hold", "--all", "--reason", "an hourly drill"]);
-        fleet.sandbox.ok(&["release", id.trim()]);
-        fleet.github.take_stats();
-        memory.push(usage(&console).0);
-    }
-    let quarters: Vec<_> = memory
-        .chunks(6)
-        .map(|hours| format!("{:.0}", hours.iter().copied().fold(0.0, f64::max)))
-        .collect();
-    println!(
-        "The most memory at 10,000 PRs in each quarter of the day: {} MB.",
-        quarters.join(", ")
     );
 }

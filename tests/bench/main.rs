@@ -6,6 +6,8 @@ mod console;
 mod controller;
 mod engine;
 mod evidence;
+mod fleet;
+mod footprint;
 mod github;
 mod ledger;
 #[path = "../suite/support/mod.rs"]
@@ -19,7 +21,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("engine", engine::run),
     ("keys", console::keys),
     ("start", console::start),
-    ("day", console::day),
+    ("idle", footprint::idle),
+    ("day", footprint::day),
     ("evidence", evidence::run),
     ("github", github::run),
     ("ledger", ledger::run),

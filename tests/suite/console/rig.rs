@@ -96,7 +96,7 @@ impl Rig {
     fn new(sandbox: Sandbox, session: Session, config: &Config, time: Passing) -> Self {
         let session = Arc::new(session);
         let mut watcher = Watcher::start(session.clone()).unwrap();
-        let (snapshot, mut alerts) = (Arc::new(watcher.snapshot()), Alerts::default());
+        let (snapshot, mut alerts) = (watcher.snapshot(), Alerts::default());
         alerts.news(&snapshot, &session.lane);
         let keymap = config.console.keymap().unwrap();
         let app = App::new(
@@ -139,7 +139,7 @@ impl Rig {
     /// What the watcher's thread does twenty times a second.
     pub fn glance(&mut self) -> &mut Self {
         if let Some(snapshot) = self.watcher.changed() {
-            self.snapshot = Arc::new(snapshot);
+            self.snapshot = snapshot;
             self.arrange();
             if let Some(news) = self.alerts.news(&self.snapshot, &self.session.lane) {
                 self.handle(Event::News(news));

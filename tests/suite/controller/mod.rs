@@ -2,6 +2,7 @@ mod crashes;
 mod deployment;
 mod faults;
 mod flaky;
+mod heartbeats;
 mod live;
 mod rig;
 mod scenarios;
