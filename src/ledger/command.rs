@@ -198,9 +198,12 @@ impl Draft<'_> {
         let standing = self.standing();
         for id in ids.iter().unique() {
             let rows = self.find(id, &[Kind::Hold, Kind::Claim, Kind::Msg])?;
-            let mut orders = standing.holds.iter().chain(&standing.claims);
-            if let Some(order) = orders.find(|order| rows.contains(&order.row)) {
-                self.lift(order, reason)?;
+            // Rows that people write may share an id, and one `re=` need not reach them all.
+            let orders = standing.holds.iter().chain(&standing.claims);
+            let named = orders.filter(|order| rows.contains(&order.row));
+            let named = named.unique_by(|order| self.name_of(order.row)).collect_vec();
+            if !named.is_empty() {
+                named.into_iter().try_for_each(|order| self.lift(order, reason))?;
                 continue;
             }
             let mut parks = standing.escalations.iter().filter(|it| it.released_at.is_none());

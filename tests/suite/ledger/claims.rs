@@ -86,6 +86,15 @@ fn a_stamp_that_two_claims_share_needs_the_id_of_one() {
 }
 
 #[test]
+fn releasing_an_id_ends_every_row_that_goes_by_it() {
+    let hold = "~10:05 | HOLD | id=~10:00-ana | pr=acme/api#1";
+    let mut ledger = ledger(&["~10:00 | CLAIM | lane=ana | pr=acme/api#1", hold]);
+    assert_eq!(effect_of(&ledger, "~10:10"), "acme/api#1 [Hold, Owned]");
+    write(&mut ledger, "bo", "~10:10", release_id("~10:00-ana")).unwrap();
+    assert_eq!(effect_of(&ledger, "~10:10"), "");
+}
+
+#[test]
 fn a_pr_may_be_both_held_and_owned_and_applying_twice_adds_nothing() {
     let ledger =
         ledger(&[UNTIMED, ANAS, "~10:00 | HOLD | pr=acme/api#1", "~10:01 | RELEASE | cause=CAUSE"]);
