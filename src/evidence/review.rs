@@ -88,8 +88,8 @@ impl Review {
     /// An error after a tool has had its say shows that the step outlived what that tool found.
     fn errors_after_causes(&self) -> impl Iterator<Item = &Judged> {
         let last_cause = self.causes.iter().map(number).max().unwrap_or(0);
-        let is_later = move |line: &&Judged| number(line) > last_cause && !line.is(Rank::Outcome);
-        self.ending().rev().take_while(is_later).filter(|line| line.is(Rank::Error))
+        let last_tally = self.tail.iter().rfind(|line| line.is(Rank::Outcome)).map_or(0, number);
+        self.errors.iter().filter(move |error| number(error) > last_cause.max(last_tally))
     }
 }
 

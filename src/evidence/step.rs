@@ -104,7 +104,9 @@ impl<'a> Step<'a> {
                 lines.extend(earlier.find(|line| before.is_match(&line.text)).cloned());
             }
             // An error amid the report of a cause must not cut that report short.
-            if rank <= Rank::Cause || self.open.is_none() {
+            let in_cause = |open: &Open| self.rules.rule(open.rule).rank <= Rank::Cause;
+            let explains = rule.then.is_some() && !self.open.as_ref().is_some_and(in_cause);
+            if rank <= Rank::Cause || explains {
                 let open =
                     Open { rule: place, lines_wanted: rule.take, distance_left: rule.within };
                 self.open = rule.then.is_some().then_some(open);
