@@ -97,6 +97,9 @@ impl Desk {
                 // A store that cannot be read must not keep a row from the ledger.
                 let mut follower = Follower::new(self.stores.store.clone());
                 follower.poll(Clock::System.now());
+                if let Some(problem) = follower.problem.filter(|_| !self.stores.shared) {
+                    tell(format!("Nothing is known of the controller: {problem}."));
+                }
                 follower.enforcer
             })
             .as_ref()

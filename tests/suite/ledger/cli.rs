@@ -164,3 +164,12 @@ fn the_sample_ledger_fits_the_sample_facts() {
     assert_eq!(after.cause_escalations, before.cause_escalations);
     assert_eq!(ledger.standing(after.observed_at).problems, []);
 }
+
+#[test]
+fn a_hold_is_written_with_the_store_lost_and_says_so() {
+    let sandbox = Sandbox::default();
+    sandbox.write("redwatch.lock", "1");
+    let ran = sandbox.run(&["hold", "acme/api", "--reason", "wait"]);
+    assert!(ran.stderr.contains("has lost the controller's state"), "{ran:?}");
+    assert_eq!((ran.status, sandbox.read("ledger.md").contains("HOLD")), (Some(0), true));
+}
