@@ -59,8 +59,7 @@ impl Collector {
     pub fn picture(&mut self, fleet: &Fleet, policy: &Policy, now: Time) -> Picture {
         let policy = Policy { extended_rules: true, ..policy.clone() };
         let mut picture = Picture::of(Facts { policy, ..Facts::empty(now) });
-        picture.read_at = fleet.confirmed_at();
-        picture.polling = fleet.polling.clone();
+        picture.date_by(fleet);
         picture.problems.extend(fleet.errors.iter().map(Problem::error));
         picture.problems.extend(fleet.warnings.iter().map(Problem::warning));
 

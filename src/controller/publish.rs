@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 use super::errand::{Errand, Outcome};
 use super::mirror::Published;
 use crate::engine::{Facts, Time};
+use crate::fleet::Fleet;
 use crate::picture::{ControllerReport, Picture, Problem, RunReport};
 use crate::snapshot::{Origin, Sight, Snapshot};
 use crate::store::{Leader, Series, Store, StoreError};
@@ -44,6 +45,11 @@ impl Publisher {
         self.unpublished |= !same;
         self.unrecorded |= !same;
         self.picture = Some(Arc::new(picture));
+    }
+
+    pub fn date_by(&mut self, fleet: &Fleet) {
+        self.picture.iter_mut().for_each(|picture| Arc::make_mut(picture).date_by(fleet));
+        self.polled = true;
     }
 
     pub fn publish(

@@ -15,7 +15,7 @@ use super::publish::Publisher;
 use super::runs::{HostReport, Sights};
 use super::{Errand, Parts, Report, upkeep};
 use crate::engine::{self, LeaseId, Repo, Time};
-use crate::fleet::{Fleet, WriteOutcome};
+use crate::fleet::{Fleet, News, WriteOutcome};
 use crate::ledger::{Ledger, LedgerError};
 use crate::picture::{ControllerReport, Picture, Problem};
 use crate::store::{Leader, StoreError};
@@ -145,7 +145,11 @@ impl Term {
         let (fleet, read) = (parts.forge.fleet(), parts.ledger.read());
         let trouble = read.as_ref().err().cloned();
         let ledger = read.unwrap_or_else(|_| self.ledger.clone());
-        let same = !fleet.is_news_since(&self.fleet) && Arc::ptr_eq(&ledger, &self.ledger);
+        let news = fleet.news_since(&self.fleet);
+        if news == News::Fresher {
+            self.publisher.date_by(&fleet);
+        }
+        let same = news != News::Changed && Arc::ptr_eq(&ledger, &self.ledger);
         let same = same && trouble == self.ledger_trouble;
         (self.fleet, self.ledger, self.ledger_trouble) = (fleet, ledger, trouble);
         !same

@@ -37,11 +37,9 @@ impl Fleet {
         self.repos.values().filter(|read| read.watched).filter_map(|read| read.confirmed_at).min()
     }
 
-    /// Whether more has happened since than that some repos were confirmed, at some cost in budget.
-    /// In a large fleet that is all that happens, every few seconds.
-    pub fn is_news_since(&self, earlier: &Self) -> bool {
+    pub fn news_since(&self, earlier: &Self) -> News {
         if std::ptr::eq(self, earlier) {
-            return false;
+            return News::None;
         }
         let is_same = |(now, then): (&Arc<Repository>, &Arc<Repository>)| {
             Arc::ptr_eq(now, then)
@@ -49,12 +47,26 @@ impl Fleet {
                     == **then
         };
         let polling = Polling { budget: earlier.polling.budget, ..self.polling.clone() };
-        self.confirmed_at() != earlier.confirmed_at()
-            || polling != earlier.polling
+        let changed = polling != earlier.polling
             || (&self.errors, &self.warnings) != (&earlier.errors, &earlier.warnings)
             || self.repos.keys().ne(earlier.repos.keys())
-            || !self.repos.values().zip(earlier.repos.values()).all(is_same)
+            || !self.repos.values().zip(earlier.repos.values()).all(is_same);
+        match (changed, self.confirmed_at() != earlier.confirmed_at()) {
+            (true, _) => News::Changed,
+            (false, true) => News::Fresher,
+            (false, false) => News::None,
+        }
     }
+}
+
+/// How a reading differs from an earlier one. Most of a large fleet's call for little or no work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum News {
+    /// At most some repos were confirmed, at some cost in budget.
+    None,
+    /// So was the one that gave the whole its age.
+    Fresher,
+    Changed,
 }
 
 /// How the reading is going.

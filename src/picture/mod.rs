@@ -11,7 +11,7 @@ pub use recap::*;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::{Facts, Repo, Time};
-use crate::fleet::Polling;
+use crate::fleet::{Fleet, Polling};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Picture {
@@ -37,6 +37,11 @@ impl Picture {
             problems: Vec::new(),
             controller: None,
         }
+    }
+
+    /// Takes on the age of the reading that it stands for.
+    pub fn date_by(&mut self, fleet: &Fleet) {
+        (self.read_at, self.polling) = (fleet.confirmed_at(), fleet.polling.clone());
     }
 
     /// Whether it differs from an earlier one only in how fresh it is.

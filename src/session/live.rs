@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use super::{Follower, Session, Source};
 use crate::collect::Collector;
 use crate::engine::{Cause, Facts, Repo, Time, decide};
-use crate::fleet::{Fleet, Forge};
+use crate::fleet::{Fleet, Forge, News};
 use crate::github::{GitHub, Setup, SetupError, Target, Targets};
 use crate::picture::{Picture, Problem};
 use crate::snapshot::{Enforcer, Origin, Sight};
@@ -63,11 +63,20 @@ impl Live {
         }
     }
 
-    pub fn changed(&mut self, session: &Session, now: Time) -> Option<Sight> {
+    pub fn changed(&mut self, session: &Session, now: Time, last: &Sight) -> Option<Sight> {
         let heard = self.follower.poll(now);
         let switched = self.choose(session, now);
-        let polled = self.poller.iter_mut().flatten().any(|poller| poller.is_due(now));
-        (heard || switched || polled).then(|| self.sight(session))
+        let polled = self.poller.iter_mut().flatten().next().map(|poller| poller.news(now));
+        match polled {
+            _ if heard || switched => Some(self.sight(session)),
+            Some((News::Changed, _)) => Some(self.sight(session)),
+            Some((News::Fresher, fleet)) => {
+                let mut sight = last.clone();
+                Arc::make_mut(&mut sight.picture).date_by(&fleet);
+                Some(sight)
+            }
+            Some((News::None, _)) | None => None,
+        }
     }
 
     /// The controller, if it watches all that is wanted.
@@ -166,10 +175,15 @@ impl Poller {
         Ok(Self { github, collector, last: None })
     }
 
-    fn is_due(&mut self, now: Time) -> bool {
-        let Some((seen, at)) = &mut self.last else { return true };
-        let earlier = std::mem::replace(seen, self.github.fleet());
-        seen.is_news_since(&earlier) || (now - *at).abs() >= RENEWAL
+    fn news(&mut self, now: Time) -> (News, Arc<Fleet>) {
+        let fleet = self.github.fleet();
+        match self.last.as_mut().filter(|(_, at)| (now - *at).abs() < RENEWAL) {
+            Some((seen, _)) => {
+                let earlier = std::mem::replace(seen, fleet.clone());
+                (fleet.news_since(&earlier), fleet)
+            }
+            None => (News::Changed, fleet),
+        }
     }
 
     /// What a controller would see now. One that has gone quiet leaves its leases and parks behind.

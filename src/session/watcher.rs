@@ -104,18 +104,20 @@ impl Watcher {
     pub fn changed(&mut self) -> Option<Arc<Snapshot>> {
         let now = self.session.clock.now();
         let sight = match &mut self.feed {
-            Feed::Live(live) => live.changed(&self.session, now),
+            Feed::Live(live) => live.changed(&self.session, now, &self.sight),
             Feed::File(file) => file.changed(),
         };
         let seen = sight.map(|sight| self.sight = sight).is_some();
         // A clock that was set back must not put the renewal off.
         let due = !(now..=now + ROUND).contains(&self.renew_at);
-        if self.read_ledger() || due {
+        let shown = self.shown.upgrade();
+        let fell_silent = self.sight.enforcer.as_ref().is_some_and(|it| it.silence(now).is_some())
+            && shown.as_ref().is_some_and(|shown| !shown.controller_is_silent());
+        if self.read_ledger() || due || fell_silent {
             return Some(self.snapshot());
         }
         seen.then(|| {
-            let confirmed =
-                self.shown.upgrade().and_then(|it| it.confirmed_by(&self.whole_sight(), now));
+            let confirmed = shown.and_then(|it| it.confirmed_by(&self.whole_sight(), now));
             let snapshot = confirmed.unwrap_or_else(|| self.work_out());
             self.keep(snapshot)
         })

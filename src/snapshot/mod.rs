@@ -174,13 +174,20 @@ impl Snapshot {
         snapshot
     }
 
-    /// The same with a later sign of life, if that is all that the sight brings. It spares the engine
-    /// a run for each heartbeat.
+    /// The same but fresher, if that is all that the sight brings. It spares the engine a run for
+    /// each heartbeat, and for each poll that finds nothing.
     pub fn confirmed_by(&self, sight: &Sight, now: Time) -> Option<Self> {
-        let (known, enforcer) = (&self.sight, sight.enforcer.as_ref()?);
-        let is_same = Arc::ptr_eq(&enforcer.picture, &sight.picture)
-            && enforcer.silence(now).is_none()
-            && known.enforcer.as_ref().is_some_and(|it| it.silence(self.standing.at).is_none())
+        let known = &self.sight;
+        let enforced_alike = match (&known.enforcer, &sight.enforcer) {
+            (None, None) => true,
+            (Some(_), Some(it)) => {
+                Arc::ptr_eq(&it.picture, &sight.picture)
+                    && it.silence(now).is_none()
+                    && !self.controller_is_silent()
+            }
+            _ => false,
+        };
+        let is_same = enforced_alike
             && (&known.origin, &known.only, &known.problems)
                 == (&sight.origin, &sight.only, &sight.problems)
             && sight.picture.only_confirms(&known.picture);

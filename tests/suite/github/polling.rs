@@ -75,11 +75,11 @@ fn a_repo_that_was_only_confirmed_is_no_news_until_the_whole_fleet_is_fresher() 
         fleet
     };
     let confirm = |repo: &mut Repository| repo.confirmed_at = Some(watch.clock.now() + minutes(1));
-    assert!(!after(&[&api], &confirm).is_news_since(&earlier));
+    assert_eq!(after(&[&api], &confirm).news_since(&earlier), News::None);
+    assert_eq!(after(&[&api, &web], &confirm).news_since(&earlier), News::Fresher);
 
     let paused = Some(Pause { until: watch.clock.now(), rate_limited: true });
     for news in [
-        after(&[&api, &web], &confirm),
         after(&[&api], &|repo| _ = repo.prs.remove(&prs[0].number)),
         after(&[&web], &|repo| repo.coverage = Coverage::Unread("gone".into())),
         Fleet { polling: Polling { paused, ..Polling::default() }, ..Fleet::clone(&earlier) },
@@ -89,7 +89,7 @@ fn a_repo_that_was_only_confirmed_is_no_news_until_the_whole_fleet_is_fresher() 
             ..Fleet::clone(&earlier)
         },
     ] {
-        assert!(news.is_news_since(&earlier), "{news:?}");
+        assert_eq!(news.news_since(&earlier), News::Changed, "{news:?}");
     }
 }
 
