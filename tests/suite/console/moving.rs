@@ -132,7 +132,8 @@ fn an_exported_tick_replays_to_the_same_decision() {
 fn the_log_opens_at_the_error_and_can_be_searched() {
     let mut rig = Rig::demo(0).at(100, 14);
     let error = rig.snapshot.incidents[0].headline.chars().take(40).collect::<String>();
-    assert!(rig.press("\n").selected().contains(&error));
+    let screen = rig.press("\n").screen();
+    assert!(screen.lines().any(|line| line.starts_with('▶') && line.contains(&error)), "{screen}");
     rig.press("g").sees("line 1 of").press("/exit code\n").sees("→").sees("exit code");
     rig.press("/no such words\nn").sees("no match").press("q").sees("[Causes]");
     assert!(rig.sent.is_empty());
