@@ -55,6 +55,11 @@ impl Collector {
         self
     }
 
+    /// Whether its pictures can change with no news from the forge.
+    pub fn has_command(&self) -> bool {
+        self.reader.settings.facts_command.is_some()
+    }
+
     /// The facts are those of a first tick: state, ledger and probes are the caller's to add.
     pub fn picture(&mut self, fleet: &Fleet, policy: &Policy, now: Time) -> Picture {
         let policy = Policy { extended_rules: true, ..policy.clone() };

@@ -127,9 +127,8 @@ impl Publisher {
 
 /// Whether only that differs which differs in every tick. If so, `next` is made equal to `last`.
 fn say_the_same(last: &Facts, next: &mut Facts) -> bool {
-    let overloaded = |facts: &Facts| facts.load1 > facts.policy.load_pause_threshold;
     let stamp = |it: &Facts| (it.tick, it.state.last_tick, it.observed_at, it.load1);
-    let (own, same_load) = (stamp(next), overloaded(last) == overloaded(next));
+    let (own, same_load) = (stamp(next), last.is_overloaded() == next.is_overloaded());
     (next.tick, next.state.last_tick, next.observed_at, next.load1) = stamp(last);
     let same = same_load && last == next;
     if !same {

@@ -17,9 +17,12 @@ use super::{Errand, Parts, Report, upkeep};
 use crate::engine::{self, LeaseId, Repo, Time};
 use crate::fleet::{Fleet, News, WriteOutcome};
 use crate::ledger::{Ledger, LedgerError};
-use crate::picture::{ControllerReport, Picture, Problem};
+use crate::picture::{Picture, Problem};
 use crate::store::{Leader, StoreError};
 
+/// The longest times between two ticks.
+const WAITING_PACE: TimeDelta = TimeDelta::seconds(10);
+const RESTING_PACE: TimeDelta = TimeDelta::seconds(30);
 /// The pause before another try at a store, or a read, that has failed.
 const RETRY: TimeDelta = TimeDelta::seconds(1);
 /// After this many failed reads, a run is judged without what its result names in other repos.
@@ -176,8 +179,13 @@ impl Term {
             .chain(standing.next_expiry())
             .chain(self.memory.runs.queue.next_timer(now, parts.fixers.grace()))
             .chain(self.memory.outbox.next_timer(now));
-        self.tick_at =
-            timers.filter(|&at| at > now).fold(now + ControllerReport::HEARTBEAT, Time::min);
+        // The end of these comes with no news and no timer.
+        let is_waiting = !self.memory.state.leases.is_empty()
+            || !picture.facts.unread_repos.is_empty()
+            || picture.facts.is_overloaded()
+            || parts.collector.has_command();
+        let latest = now + if is_waiting { WAITING_PACE } else { RESTING_PACE };
+        self.tick_at = timers.filter(|&at| at > now).fold(latest, Time::min);
         self.unread.clone_from(&picture.facts.unread_repos);
         self.problems = std::mem::take(&mut picture.problems);
         self.problems.extend(standing.problems.iter().map(Problem::warning));

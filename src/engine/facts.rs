@@ -70,6 +70,11 @@ fn default_profiles() -> Vec<ProfileName> {
 }
 
 impl Facts {
+    /// Whether the host is too busy for a fixer to be started.
+    pub fn is_overloaded(&self) -> bool {
+        self.load1 > self.policy.load_pause_threshold
+    }
+
     /// A first tick in which nothing is known.
     pub fn empty(observed_at: Time) -> Self {
         Self {

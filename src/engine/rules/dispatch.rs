@@ -59,7 +59,7 @@ impl<'a> Tick<'a> {
         };
         let in_repo = || self.crew.repos.get(repo).copied().unwrap_or_default();
         let policy = self.policy;
-        if self.facts.load1 > policy.load_pause_threshold {
+        if self.facts.is_overloaded() {
             Err(NoFixer::Load)
         } else if is_full(self.crew.fleet, policy.max_workers, policy.max_cause_workers) {
             Err(NoFixer::AllBusy)
