@@ -68,7 +68,7 @@ fn an_operator_holds_releases_ends_a_park_and_claims() {
         .sees("! parked")
         .send("H")
         .sees("● this repo, acme/web")
-        .send("mirror is down\r")
+        .confirm("mirror is down")
         .sees("HOLD on acme/web");
     assert!(
         last_row().contains("| HOLD |")
@@ -80,7 +80,7 @@ fn an_operator_holds_releases_ends_a_park_and_claims() {
         .sees("the park of")
         .send("\t")
         .sees("● HOLD on acme/web")
-        .send("\r")
+        .confirm("")
         .loses("HOLD on acme/web");
     assert!(last_row().contains("| RELEASE |") && last_row().contains("| re="));
 
@@ -191,7 +191,8 @@ fn watch_run_has_the_controller_in_the_same_process() {
     let mut terminal = Terminal::open(&sandbox, &["watch", "--run", "acme/api"]);
     terminal
         .sees("KeyError")
-        .send("Hwait\r")
+        .send("H")
+        .confirm("wait")
         .sees("fixers stopped")
         .send("\r")
         .sees("Post job")
@@ -205,7 +206,7 @@ fn the_demo_runs_with_nothing_set_up_and_leaves_nothing_behind() {
     let scratch = sandbox.home().to_str().unwrap().to_owned();
     let sandbox = sandbox.with_env("TMPDIR", &scratch);
     let mut terminal = Terminal::open(&sandbox, &["demo"]);
-    terminal.sees("DEMO").send("Htrying it\r").sees("fixers stopped").send("q");
+    terminal.sees("DEMO").send("H").confirm("trying it").sees("fixers stopped").send("q");
     assert_eq!(terminal.exit_status(), 0);
     assert_eq!(std::fs::read_dir(sandbox.home()).unwrap().count(), 0);
 }

@@ -125,6 +125,13 @@ impl Terminal {
         self
     }
 
+    /// Fills in the open dialog and waits for it to close. Until then it takes no keys, although
+    /// its row may show already.
+    #[track_caller]
+    pub fn confirm(&self, reason: &str) -> &Self {
+        self.sees("Reason").send(reason).send("\r").loses("Reason")
+    }
+
     pub fn resize(&self, size: (u16, u16)) {
         self.display.0.lock().unwrap().parser.screen_mut().set_size(cells(size.1), cells(size.0));
         self.master.resize(pty_size(size)).unwrap();
