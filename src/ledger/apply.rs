@@ -39,7 +39,7 @@ impl Standing {
     }
 
     fn add(&self, facts: &mut Facts, known: &Known) {
-        self.effects(self.holds.iter().chain(&self.claims), known).impose(facts);
+        self.effects(self.orders(), known).impose(facts);
         self.add_releases(facts, known);
         self.add_escalations(facts, known);
     }

@@ -168,8 +168,7 @@ impl Draft<'_> {
             held.overlaps(wanted) && (*held == Target::ALL) == (*wanted == Target::ALL)
         };
         let lifted = |held: &Target| targets.iter().any(|wanted| lifts(wanted, held));
-        let orders = || standing.holds.iter().chain(&standing.claims);
-        for order in orders().filter(|order| order.targets.iter().any(lifted)) {
+        for order in standing.orders().filter(|order| order.targets.iter().any(lifted)) {
             self.lift(order, reason)?;
             let rest: Vec<_> = order.targets.iter().filter(|held| !lifted(held)).cloned().collect();
             if self.ledger.rows[order.row].kind == Kind::Hold && !rest.is_empty() {
@@ -178,7 +177,7 @@ impl Draft<'_> {
             }
         }
         let is_free = |wanted: &&Target| {
-            !orders().any(|order| order.targets.iter().any(|held| lifts(wanted, held)))
+            !standing.orders().any(|order| order.targets.iter().any(|held| lifts(wanted, held)))
         };
         for target in targets.iter().filter(is_free).unique_by(ToString::to_string) {
             match target {
@@ -199,8 +198,7 @@ impl Draft<'_> {
         for id in ids.iter().unique() {
             let rows = self.find(id, &[Kind::Hold, Kind::Claim, Kind::Msg])?;
             // Rows that people write may share an id, and one `re=` need not reach them all.
-            let orders = standing.holds.iter().chain(&standing.claims);
-            let named = orders.filter(|order| rows.contains(&order.row));
+            let named = standing.orders().filter(|order| rows.contains(&order.row));
             let named = named.unique_by(|order| self.name_of(order.row)).collect_vec();
             if !named.is_empty() {
                 named.into_iter().try_for_each(|order| self.lift(order, reason))?;

@@ -99,7 +99,12 @@ pub struct Release {
 impl Standing {
     /// When a HOLD or a CLAIM next runs out.
     pub fn next_expiry(&self) -> Option<Time> {
-        self.holds.iter().chain(&self.claims).filter_map(|order| order.until).min()
+        self.orders().filter_map(|order| order.until).min()
+    }
+
+    /// The HOLDs and then the CLAIMs.
+    pub fn orders(&self) -> impl Iterator<Item = &Order> {
+        self.holds.iter().chain(&self.claims)
     }
 
     pub fn holds_on(&self, target: &Target) -> impl Iterator<Item = &Order> {

@@ -290,7 +290,7 @@ impl Snapshot {
 
     /// The HOLDs and then the CLAIMs in force.
     pub fn orders(&self) -> impl Iterator<Item = &Order> {
-        self.standing.holds.iter().chain(&self.standing.claims)
+        self.standing.orders()
     }
 
     pub fn order(&self, row: usize) -> Option<&Order> {
