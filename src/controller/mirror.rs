@@ -9,18 +9,28 @@ use crate::store::{Store, StoreError};
 #[derive(Clone, Default)]
 pub(super) enum Published {
     /// It leads, and its first picture is on its way.
+    #[default]
     NotYet,
     Ours(Arc<Picture>),
     /// It stands by, or the store has failed it.
-    #[default]
     Unknown,
 }
 
-/// The default is that of no controller, and leaves everything to the store.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Mirror(Arc<Mutex<Published>>);
 
+/// That of no controller, which leaves everything to the store.
+impl Default for Mirror {
+    fn default() -> Self {
+        Self::of(Published::Unknown)
+    }
+}
+
 impl Mirror {
+    pub(super) fn of(published: Published) -> Self {
+        Self(Arc::new(published.into()))
+    }
+
     pub(super) fn set(&self, published: Published) {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner) = published;
     }

@@ -126,7 +126,7 @@ impl Controller {
     }
 
     fn published(&self) -> Published {
-        self.term.as_ref().map_or(Published::Unknown, |term| term.publisher.published())
+        self.term.as_ref().map_or(Published::Unknown, |term| term.publisher.published.clone())
     }
 
     /// Looks at everything, ticks if there is cause to, and acts. It is cheap when nothing changed.

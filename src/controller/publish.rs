@@ -28,9 +28,7 @@ pub struct Publisher {
     recorded_at: Option<Time>,
     /// One errand at a time, so that an older picture never overtakes a newer.
     sending: Option<Arc<Picture>>,
-    /// What the store has.
-    sent: Option<Arc<Picture>>,
-    failed: bool,
+    pub published: Published,
 }
 
 impl Publisher {
@@ -73,7 +71,7 @@ impl Publisher {
                 || problems != picture.problems
                 || report.deeds.last() != last.deeds.last()
                 || phases(&report) != phases(last);
-            (is_news && !self.failed)
+            (is_news && !matches!(self.published, Published::Unknown))
                 || ((is_news || self.polled || report.runs != last.runs) && waited >= MINOR_PACE)
                 || waited.to_std().is_ok_and(|waited| waited * 2 >= ControllerReport::HEARTBEAT)
         });
@@ -112,16 +110,9 @@ impl Publisher {
     }
 
     pub fn done(&mut self, succeeded: bool) {
-        (self.sent, self.failed) = (self.sending.take().filter(|_| succeeded), !succeeded);
-        self.unpublished |= self.failed;
-    }
-
-    pub fn published(&self) -> Published {
-        match &self.sent {
-            Some(picture) => Published::Ours(picture.clone()),
-            None if self.failed => Published::Unknown,
-            None => Published::NotYet,
-        }
+        let sent = self.sending.take().filter(|_| succeeded);
+        self.published = sent.map_or(Published::Unknown, Published::Ours);
+        self.unpublished |= !succeeded;
     }
 }
 

@@ -39,8 +39,7 @@ impl Running {
     pub fn spawn(controller: Controller, log: impl FnMut(&str) + Send + 'static) -> Self {
         let (events, inbox) = mpsc::channel();
         let (forge, reports) = (controller.parts.forge.clone(), events.clone());
-        let mirror = Mirror::default();
-        mirror.set(controller.published());
+        let mirror = Mirror::of(controller.published());
         let thread = thread::spawn({
             let mirror = mirror.clone();
             move || run(controller, &mirror, &reports, &inbox, log)
